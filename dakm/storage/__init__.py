@@ -1,0 +1,1 @@
+"""The zarr store, the model file and users' file formats."""
