@@ -1,0 +1,131 @@
+"""Puts the rows and columns of matrices in the samples' order, and test rows below training rows."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from dakm.arrays import Features, Indices
+from dakm.errors import InputError
+from dakm.storage.formats.dataset import Matrix
+from dakm.storage.formats.faults import dimensions, listing
+from dakm.storage.formats.matrices import Found
+from dakm.storage.formats.names import is_numbering
+from dakm.storage.formats.samples import Samples, checked_ids, positions
+
+DEFAULT_HEADER = r"(V|X|Var|col|column)_?(?=\d)"
+"""What R, MATLAB and pandas put before the number of a nameless column."""
+
+
+def reordered(matrix: Matrix, rows: Indices | None, columns: Indices | None = None) -> Matrix:
+    """The matrix whose entry (i, j) is `matrix`'s (rows[i], columns[j]). None keeps the order."""
+    rows, columns = (None if order is None or _is_identity(order) else order for order in (rows, columns))
+    if rows is None and columns is None:
+        return matrix
+
+    def fetch(own_rows: slice | Indices, own_columns: slice) -> Features:
+        span = own_columns if columns is None else slice(None)
+        if rows is None:
+            piece = matrix.fetch(own_rows, span)
+        else:
+            increasing, back = np.unique(rows[own_rows], return_inverse=True)
+            piece = matrix.fetch(increasing if len(increasing) else slice(0), span)[back]
+        return piece if columns is None else piece[:, columns[own_columns]]
+
+    return replace(matrix, fetch=fetch)
+
+
+def with_column_ids(one: Found) -> Found:
+    """A training kernel, checked to be square, with its header turned into ids and the order of its columns."""
+    matrix, ids = one.matrix, one.ids
+    if matrix.shape[0] != matrix.shape[1]:
+        raise InputError(
+            f"{matrix.origin} is {dimensions(matrix.shape)}; a {matrix.role} matrix has one row and one column for "
+            f"each sample. Give features to --features, test × train matrices to --test-{matrix.role}s, and call a column "
+            "of ids 'id'."
+        )
+    header, columns = _header_ids(matrix, ids), None
+    if header is not None and ids is None:
+        ids = header
+    elif header is not None and ids is not None:
+        columns = positions(ids, header)
+        # R rewrites some names in a header (62H becomes X62H). The others still show that the order is the rows'.
+        if np.all((columns < 0) | (columns == np.arange(len(ids)))):
+            columns = None
+        else:
+            _refuse_lacking_columns(matrix, ids[columns < 0], "its rows")
+    return Found(replace(matrix, column_names=None), ids, one.source, columns)
+
+
+def with_training_columns(test: Matrix, train: Matrix, train_columns: Indices | None, samples: Samples) -> Matrix:
+    """A test matrix with its columns in the order of `train`, which took them from its file as `train_columns`."""
+    if test.role != "features":
+        if test.shape[1] != samples.count:
+            raise InputError(
+                f"{test.origin} is {dimensions(test.shape)}; expected test × train: one row for each test sample, and "
+                f"{samples.count} columns as in {train.origin}. If it is train × test, transpose it."
+            )
+        header = _header_ids(test, samples.ids)
+        if header is None or samples.ids is None:
+            return reordered(test, None, train_columns)
+        columns = positions(samples.ids, header)
+        _refuse_lacking_columns(test, samples.ids[columns < 0], train.origin)
+        return reordered(test, None, columns)
+    if test.column_names and train.column_names and test.column_names != train.column_names:
+        wanted, header = (np.array([name.casefold() for name in one.column_names or ()]) for one in (train, test))
+        columns = positions(checked_ids(wanted, f"The header of {train.origin}"), header)
+        _refuse_lacking_columns(test, np.array(train.column_names)[columns < 0], train.origin)
+        if test.shape[1] == train.shape[1]:
+            return reordered(test, None, columns)
+    if test.shape[1] != train.shape[1]:
+        raise InputError(
+            f"{test.origin} has {test.shape[1]} features, but {train.origin} has {train.shape[1]}. Expected the same "
+            "columns. If one holds labels, give it to --test-labels or leave it out, as in FILE:1..-2"
+        )
+    return test
+
+
+def without_default_header(matrix: Matrix) -> Matrix:
+    """A kernel of new samples without a header such as V1, V2, …. Bare numbers stay, since they can be ids."""
+    names = matrix.column_names
+    if matrix.role != "features" and names and not names[0].isdigit() and _header_ids(matrix, None) is None:
+        return replace(matrix, column_names=None)
+    return matrix
+
+
+def stacked(train: Matrix, test: Matrix) -> Matrix:
+    """The rows of `train` above the rows of `test`."""
+    n_train, n_rows = train.shape[0], train.shape[0] + test.shape[0]
+
+    def fetch(rows: slice | Indices, columns: slice) -> Features:
+        assert isinstance(rows, slice)
+        start, stop, step = rows.indices(n_rows)
+        middle = start + len(range(start, min(stop, n_train), step)) * step
+        upper = slice(min(start, n_train), min(stop, n_train), step)
+        lower = slice(max(middle - n_train, 0), max(stop - n_train, 0), step)
+        pieces = [train.read(upper, columns), test.read(lower, columns)]
+        if any(map(sparse.issparse, pieces)):
+            return sparse.vstack([sparse.csr_array(piece) for piece in pieces], format="csr")
+        return np.vstack(pieces)
+
+    return replace(train, shape=(n_rows, train.shape[1]), origin=f"{train.origin} + {test.origin}", fetch=fetch)
+
+
+def _header_ids(matrix: Matrix, ids: np.ndarray | None) -> np.ndarray | None:
+    """A kernel's header as sample ids, unless it only numbers the columns."""
+    names = matrix.column_names
+    if names is None or (is_numbering(names, DEFAULT_HEADER) and (ids is None or set(names) != set(ids.tolist()))):
+        return None
+    return checked_ids(np.array(names), f"The header of {matrix.origin}")
+
+
+def _refuse_lacking_columns(matrix: Matrix, lacking: np.ndarray, holder: str) -> None:
+    if len(lacking):
+        raise InputError(
+            f"{matrix.origin} has no column for {listing(map(repr, lacking.tolist()), 5)} of {holder}. "
+            "Columns are matched by the header: spell the names alike."
+        )
+
+
+def _is_identity(order: Indices) -> bool:
+    return np.array_equal(order, np.arange(len(order)))

@@ -1,0 +1,156 @@
+"""Labels: one column of classes, an indicator table, or one file for each label as in PASCAL VOC."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from dakm.errors import InputError
+from dakm.limits import check_limit
+from dakm.storage.formats.columns import MINUS, NO, YES, Choice, Column, candidates, is_among, is_given, read_columns
+from dakm.storage.formats.dataset import Labels
+from dakm.storage.formats.faults import listing
+from dakm.storage.formats.names import ID, LABEL, on_side, says
+from dakm.storage.formats.samples import Samples, checked_ids
+from dakm.storage.formats.sources import Source
+from dakm.storage.formats.table import Table
+from dakm.storage.formats.text import is_missing, is_number, plain
+
+VOC_FILE = re.compile(r"(.+)_(train|val|trainval|test)\.txt", re.I)
+Text = dict[str | None, np.ndarray]
+"""Labels in the samples' order: classes under None, or else indicators (1, -1, 0, or empty) under their names."""
+
+
+def find_labels(source: Source, side: str = "train") -> list:
+    """The labels in a file given without a selector."""
+    contents, names = source.contents, candidates(source)
+    if isinstance(contents, Table):
+        free = [key for key in names if key not in source.claimed]
+        cells = {plain(row[key]).lower() for row in contents.head for key in free}
+        is_indicators = bool(free) and all(cell in YES + NO + MINUS or is_missing(cell) for cell in cells)
+        keys = [key for key in names if says(LABEL, names[key])] or free
+        if len(keys) == 1 or is_indicators:
+            return keys
+    else:
+        named = [name for name in contents if says(LABEL, name) or len(contents) == 1]
+        keys = on_side(named or [name for name in names if not says(ID, name) and name not in source.claimed], side)
+        if len(keys) == 1:
+            return keys
+    raise source.unclear("does not say where its labels are")
+
+
+def read_labels(choices: list[Choice], samples: Samples) -> Text:
+    files = [read_columns(choice, samples) for choice in choices]
+    if len(files) == 1 and len(files[0]) == 1 and not _is_voc(files[0][0]):
+        return {None: _classes(files[0][0], samples)}
+    by_name = defaultdict(list)
+    for columns in files:
+        has_minus = any(is_among(column.values, MINUS).any() for column in columns)
+        for position, column in enumerate(columns, 1):
+            name = _file_label(column) if len(columns) == 1 else column.name or f"label_{position}"
+            by_name[name].append(replace(column, values=_indicators(column, has_minus)))
+        _refuse_gaps(columns)
+    check_limit("classes", len(by_name), "--labels")
+    return {name: _merged(name, columns).joined(samples) for name, columns in by_name.items()}
+
+
+def as_labels(train: Text, test: Text | None = None, n_test: int = 0) -> Labels:
+    """The labels of the training samples, followed by those of `n_test` test samples."""
+    if test is None:
+        test = dict.fromkeys(train, np.full(n_test, ""))
+    if train.keys() != test.keys():
+        names = (listing(name or "one column of classes" for name in text) for text in (test, train))
+        raise InputError("--test-labels holds {}, but --labels holds {}. Expected the same labels.".format(*names))
+    columns = [np.concatenate([train[name], test[name]]) for name in train]
+    if None not in train:
+        table = np.column_stack(columns)
+        values = (table == "1").astype(np.int8) - (table == "-1")
+        return Labels(values, tuple(map(str, train)), (table != "").any(axis=1))
+    known = is_given(columns[0])
+    classes = typed(columns[0][known])
+    values = np.zeros(len(known), classes.dtype)
+    values[known] = classes
+    return Labels(values, None, known)
+
+
+def typed(values: np.ndarray) -> np.ndarray:
+    """Text as booleans, integers or floats if all of it is that."""
+    words = np.unique(values).tolist()
+    if {word.lower() for word in words} <= {"true", "false"}:
+        return is_among(values, ["true"])
+    if not all(is_number(word) and "," not in word for word in words):
+        return values
+    if all(word.lstrip("+-").isdigit() for word in words):
+        return values.astype(np.int64) if max(map(len, words)) < 19 else values
+    numbers = np.strings.replace(values, "−", "-").astype(np.float64)
+    is_whole = np.all(np.abs(numbers) < 2**53) and np.all(numbers == np.round(numbers))
+    return numbers.astype(np.int64) if is_whole else numbers
+
+
+def _classes(column: Column, samples: Samples) -> np.ndarray:
+    counts = Counter(column.values[is_given(column.values)].tolist())
+    if not counts:
+        raise InputError(f"{column.origin} holds no label: every value is empty or NA.")
+    first = str(column.values[0])
+    if column.doubtful and len(counts) > 2 and [name for name, count in counts.items() if count == 1] == [first]:
+        raise InputError(
+            f"{column.origin} starts with {first!r}, which could be a class of one sample, or a header above too "
+            f"few rows: expected {samples.count:,} labels. If it is a class, put the line 'label' above it."
+        )
+    spellings: dict[str, str] = {}
+    for name in counts:
+        # Short names, such as letters and genotypes, do differ by case alone.
+        other = spellings.setdefault(name.casefold(), name)
+        if other != name and len(name) > 2 and name.lower() not in ("true", "false"):
+            raise InputError(
+                f"{column.origin} has the labels {other!r} and {name!r}, which differ only in letter case. "
+                "Spell them alike, or rename one if they are two classes."
+            )
+    return column.joined(samples)
+
+
+def _is_voc(column: Column) -> bool:
+    is_named = VOC_FILE.fullmatch(column.source.path.name) and column.name is None and column.ids is not None
+    return bool(is_named and "-1" in column.values and np.isin(column.values, ["1", "-1", "0"]).all())
+
+
+def _file_label(column: Column) -> str:
+    """The name of a label that has an argument of its own."""
+    source = column.source
+    voc = VOC_FILE.fullmatch(source.path.name)
+    own = column.name if column.name and not says(LABEL, column.name) else None
+    return source.name or (own if source.selector and own else voc[1] if voc else source.path.stem)
+
+
+def _indicators(column: Column, has_minus: bool) -> np.ndarray:
+    """Where a file uses -1 for no, 0 is neither."""
+    values = column.values
+    yes, no, minus = (is_among(values, words) for words in (YES, NO, MINUS))
+    if (other := is_given(values) & ~(yes | no | minus)).any():
+        raise InputError(
+            f"{column.origin} holds {str(values[other][0])!r}. Several columns or files of labels make a multi-label "
+            f"problem, with 1 for yes and 0 or -1 for no. For classes, give one column: {column.source.path}:COLUMN"
+        )
+    return np.select([yes, minus, no], ["1", "-1", "0" if has_minus else "-1"], "")
+
+
+def _refuse_gaps(columns: list[Column]) -> None:
+    given = np.column_stack([is_given(column.values) for column in columns])
+    for row, position in np.argwhere(~given & given.any(axis=1, keepdims=True))[:1]:
+        raise InputError(
+            f"{columns[position].origin} is empty for sample {row + 1}, which has other labels. Write 0 or -1 for "
+            "no, or leave the whole row empty for an unlabelled sample."
+        )
+
+
+def _merged(name: str, columns: list[Column]) -> Column:
+    """One label from files that hold different samples, such as cat_trainval.txt and cat_test.txt."""
+    if len(columns) == 1:
+        return columns[0]
+    origin = " + ".join(column.origin for column in columns)
+    ids = [column.ids for column in columns if column.ids is not None]
+    if len(ids) < len(columns):
+        raise InputError(f"The label {name!r} comes more than once: {origin}. Name each, as in NAME=FILE.")
+    values = np.concatenate([column.values for column in columns])
+    return replace(columns[0], origin=origin, values=values, ids=checked_ids(np.concatenate(ids), origin))

@@ -1,0 +1,40 @@
+"""MATLAB files. Versions before 7.3 are read whole."""
+
+from pathlib import Path
+from typing import Any
+
+import scipy.io
+
+from dakm.storage.formats.variables import Variable, Variables, cell_array, check_whole, in_memory, unusable
+
+
+def read_matlab(path: Path, scratch: Path) -> Variables:
+    with path.open("rb") as stream:
+        major, _ = scipy.io.matlab.matfile_version(stream)
+        if major == 2:
+            from dakm.storage.formats.hdf5 import read_hdf5
+
+            return read_hdf5(path, scratch)
+        for name, shape, matlab_class in scipy.io.whosmat(stream):
+            check_whole(shape[1:] if matlab_class == "sparse" else shape, f"{path}:{name}")
+        contents = scipy.io.loadmat(stream)
+    return _flatten({name: value for name, value in contents.items() if not name.startswith("__")})
+
+
+def _flatten(contents: dict[str, Any]) -> Variables:
+    """The fields of a struct become variables named struct/field."""
+    variables: Variables = {}
+    for name, value in contents.items():
+        if value.dtype.names and value.size == 1 and not isinstance(value, scipy.io.matlab.MatlabOpaque):
+            variables |= _flatten({f"{name}/{field}": value[field].item() for field in value.dtype.names})
+        else:
+            variables[name] = _variable(value)
+    return variables
+
+
+def _variable(value: Any) -> Variable:
+    if value.dtype.names:
+        return unusable("a MATLAB object, table or struct array")
+    if value.dtype.hasobject:
+        return cell_array([_variable(cell) for cell in value.ravel(order="F")])
+    return in_memory(value, matlab=True)

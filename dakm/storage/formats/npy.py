@@ -1,0 +1,81 @@
+"""NumPy's .npy and .npz files, and arrays in scratch files."""
+
+import math
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from scipy import sparse
+
+from dakm.errors import InputError
+from dakm.limits import check_limit
+from dakm.storage.formats.faults import dimensions
+from dakm.storage.formats.variables import Fetch, Variable, Variables, in_memory, kind_of
+
+
+def read_npy(path: Path, scratch: Path) -> Variables:
+    with path.open("rb") as stream:
+        shape, kind = _header(stream, path.stat().st_size, str(path))
+    return {"": Variable(shape, kind, partial(_fetch_npy, path.resolve()))}
+
+
+def read_npz(path: Path, scratch: Path) -> Variables:
+    variables = {}
+    with zipfile.ZipFile(path) as archive:
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        for member in members:
+            name = member.filename.removesuffix(".npy")
+            with archive.open(member) as stream:
+                shape, kind = _header(stream, member.file_size, f"{path}:{name}")
+            variables[name] = Variable(shape, kind, partial(_unpack, path, member.filename, scratch))
+    if {"format", "shape", "data"} <= variables.keys():  # written by scipy.sparse.save_npz
+        check_limit("bytes in one array that must be read whole", sum(m.file_size for m in members), str(path))
+        return {"": in_memory(sparse.load_npz(path))}
+    return {"": variables["arr_0"]} if list(variables) == ["arr_0"] else variables
+
+
+def spill(panels: Iterable[np.ndarray], scratch: Path, origin: str) -> Variable:
+    """Write panels of rows, all of one width and dtype, to a scratch file, to be read back in pieces."""
+    n_rows = 0
+    with _scratch_file(scratch) as stream:
+        for panel in panels:
+            n_rows += len(panel)
+            check_limit("samples", n_rows, origin)
+            stream.write(panel.tobytes())
+    shape, dtype, name = (n_rows, panel.shape[1]), panel.dtype, stream.name
+    return Variable(shape, "numbers", lambda: lambda index: np.array(np.memmap(name, dtype, "r", shape=shape)[index]))
+
+
+def _header(stream: IO[bytes], size: int, origin: str) -> tuple[tuple[int, ...], str]:
+    """The shape and kind of a .npy stream of `size` bytes."""
+    major, _ = np.lib.format.read_magic(stream)
+    read_header = np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    claimed, held = math.prod(shape) * dtype.itemsize, size - stream.tell()
+    if claimed > held and not dtype.hasobject:
+        raise InputError(
+            f"{origin} is cut short: its header says {dimensions(shape)}, which takes {claimed:,} bytes, "
+            f"but it holds {held:,}. Save or copy it again."
+        )
+    return shape, kind_of(dtype)
+
+
+def _fetch_npy(path: Path) -> Fetch:
+    # A new map for each piece: the pages of a map count as the process's memory for as long as it lives.
+    return lambda index: np.array(np.load(path, mmap_mode="r", allow_pickle=False)[index])
+
+
+def _unpack(path: Path, member: str, scratch: Path) -> Fetch:
+    with zipfile.ZipFile(path) as archive, archive.open(member) as packed, _scratch_file(scratch) as stream:
+        shutil.copyfileobj(packed, stream)
+    return _fetch_npy(Path(stream.name))
+
+
+def _scratch_file(scratch: Path) -> Any:
+    scratch.mkdir(parents=True, exist_ok=True)
+    return tempfile.NamedTemporaryFile(dir=scratch.resolve(), prefix="input-", delete=False)
