@@ -1,0 +1,1 @@
+"""Kernel functions, and kernels that are read tile by tile."""

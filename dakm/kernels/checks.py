@@ -1,0 +1,82 @@
+"""Refusing matrices that are not what they were passed as."""
+
+import numpy as np
+
+from dakm.arrays import Floats, Indices
+from dakm.errors import InputError
+from dakm.kernels.functions import check_finite
+from dakm.kernels.matrices import TILE, Arrays, Matrices, cut
+
+# Asymmetry up to this share of the matrix's scale is rounding.
+ROUNDING = 1e-4
+_PROBE = (np.random.default_rng(0).uniform(1, 2, TILE) * np.resize([1, -1], TILE)).astype(np.float32)
+
+
+def describe(name: str, distance: bool) -> str:
+    return f"{'Distance matrix' if distance else 'Kernel'} '{name}'"
+
+
+def check_entries(matrices: Matrices, name: str, distance: bool, rows: Indices, columns: Indices) -> None:
+    """Name the first entry of a block that is not finite or, for distances, is negative."""
+    what = describe(name, distance)
+    # The user's own array still tells a huge number from infinity.
+    block = cut(matrices.arrays[name], rows, columns) if isinstance(matrices, Arrays) else matrices.read(name, rows, columns)
+    block = block.toarray() if hasattr(block, "toarray") else block
+    bad = ~(np.abs(block) <= np.finfo(np.float32).max)
+    if bad.any():
+        row, column = np.unravel_index(bad.argmax(), bad.shape)
+        check_finite(block[row : row + 1, column : column + 1], what, rows[row], columns[column])
+    if distance and block.min() < -ROUNDING * abs(block.max()):
+        row, column = np.unravel_index(block.argmin(), block.shape)
+        raise InputError(
+            f"{what} has the negative entry {block[row, column]:g} at row {rows[row]}, column {columns[column]}. If it "
+            "is a kernel, pass it with kernel='precomputed' or --kernels."
+        )
+
+
+def checked_tile(matrices: Matrices, name: str, distance: bool, rows: Indices, columns: Indices) -> Floats:
+    """Read a tile, and make sure that it is finite and equals its mirror image."""
+    upper = matrices.read(name, rows, columns)
+    lower = upper if rows[0] == columns[0] and np.array_equal(rows, columns) else matrices.read(name, columns, rows)
+    # Products with a fixed vector show any bad entry at the speed of memory; only then are entries compared.
+    probe = _PROBE[: len(columns)]
+    with np.errstate(invalid="ignore", over="ignore"):
+        difference = np.abs(upper @ probe - probe @ lower).max()
+    size = max(np.abs(upper[0]).max(), np.abs(upper.diagonal()).max())
+    if difference <= 0.5 * ROUNDING * size < np.inf and not (distance and upper.min() < 0):
+        return upper
+    check_entries(matrices, name, distance, rows, columns)
+    check_entries(matrices, name, distance, columns, rows)
+    size = max(np.abs(upper).max(), abs(matrices.read(name, rows[:1], rows[:1])[0, 0]))
+    bad = np.abs(upper - lower.T) > ROUNDING * size
+    if bad.any():
+        row, column = np.unravel_index(bad.argmax(), bad.shape)
+        raise InputError(
+            f"{describe(name, distance)} is not symmetric: entry ({rows[row]}, {columns[column]}) is "
+            f"{upper[row, column]:g}, but ({columns[column]}, {rows[row]}) is {lower[column, row]:g} (counting from 0). "
+            "Rows and columns must be the same samples in the same order."
+        )
+    return upper
+
+
+def check_role(name: str, distance: bool, diagonal: Floats, mean: float) -> None:
+    """Tell kernels from distances, and from their negatives, by the diagonal and the mean."""
+    what, level = describe(name, distance), float(diagonal.mean(dtype=np.float64))
+    hollow = np.abs(diagonal).max() <= 0.01 * abs(mean)
+    if distance:
+        if not hollow:
+            raise InputError(
+                f"{what} has {diagonal[np.abs(diagonal).argmax()]:g} on its diagonal, where distances are 0. If it is a "
+                "kernel, pass it with kernel='precomputed' or --kernels."
+            )
+    elif hollow and mean > 0:
+        raise InputError(
+            f"{what} has zeros on its diagonal and larger values elsewhere, like a distance matrix. Pass distances "
+            "with kernel='distance' or --distances."
+        )
+    elif level - mean < -ROUNDING * abs(mean) or mean < -ROUNDING * abs(level):
+        raise InputError(
+            f"{what} is not positive semi-definite: its mean is {mean:g} and its diagonal's is {level:g}, but a "
+            "kernel has 0 ≤ mean ≤ mean of the diagonal. Is it the negative of a kernel, or has a constant been "
+            "subtracted?"
+        )

@@ -1,0 +1,81 @@
+"""The pairwise sums that no matrix product gives: χ², city block and intersection."""
+
+import numpy as np
+
+from dakm.arrays import Floats
+from dakm.jit import jit
+
+# Columns done at a time: their features, transposed, stay in cache while the rows pass.
+STRIP = 128
+# Stands for the reciprocal of an empty bin. A product of four still fits float32.
+EMPTY = np.float32(1e9)
+
+
+def _strips(right: Floats, fill: float) -> Floats:
+    """(samples, d) as (strips, d + 1, STRIP). The extra feature, and the padding, are `fill`."""
+    samples, d = right.shape
+    padded = np.full((-(-samples // STRIP) * STRIP, d + 1), fill, np.float32)
+    padded[:samples, :d] = right
+    return np.ascontiguousarray(padded.reshape(-1, STRIP, d + 1).transpose(0, 2, 1))
+
+
+@jit
+def _harmonic_sums(left: Floats, strips: Floats, out: Floats, bins: Floats) -> None:
+    """Σ 1 / (u + v) over the features, for reciprocals u of `left` and v of `strips`; `bins` is scratch."""
+    d, width = left.shape[1], strips.shape[2]
+    for strip in range(len(strips)):
+        columns = strips[strip]
+        for i in range(len(left)):
+            row, total, count = left[i], out[i, strip], 0
+            for k in range(d):  # An empty bin adds nothing, whatever the other histogram holds.
+                bins[count] = k
+                count += row[k] < EMPTY
+            for k in range(count, count + 4):
+                bins[k] = d
+            for at in range(0, count, 4):
+                k0, k1, k2, k3 = bins[at], bins[at + 1], bins[at + 2], bins[at + 3]
+                u0, u1, u2, u3 = row[k0], row[min(k1, d - 1)], row[min(k2, d - 1)], row[min(k3, d - 1)]
+                v0, v1, v2, v3 = columns[k0], columns[k1], columns[k2], columns[k3]
+                for j in range(width):
+                    # Four fractions over one denominator, because division is the slow operation.
+                    a, b, c, e = u0 + v0[j], u1 + v1[j], u2 + v2[j], u3 + v3[j]
+                    ab, ce = a * b, c * e
+                    total[j] += ((a + b) * ce + (c + e) * ab) / (ab * ce)
+
+
+@jit
+def _absolute_sums(left: Floats, strips: Floats, out: Floats) -> None:
+    d, width = left.shape[1], strips.shape[2]
+    for strip in range(len(strips)):
+        columns = strips[strip]
+        for i in range(len(left)):
+            total = out[i, strip]
+            for k in range(0, d, 2):
+                u0, u1, v0, v1 = left[i, k], left[i, k + 1] if k + 1 < d else np.float32(0), columns[k], columns[k + 1]
+                for j in range(width):
+                    total[j] += abs(u0 - v0[j]) + abs(u1 - v1[j])
+
+
+def chi2(left: Floats, right: Floats) -> Floats:
+    """Σ (x − z)² / (x + z) = Σx + Σz − 4 Σ 1 / (1/x + 1/z), for rows that sum to at most 1."""
+    inverse_left, inverse_right = (np.where(x * EMPTY > 1, 1 / np.maximum(x, 1 / EMPTY), EMPTY) for x in (left, right))
+    strips = _strips(inverse_right, EMPTY)
+    sums = np.zeros((len(left), len(strips), STRIP), np.float32)
+    _harmonic_sums(np.ascontiguousarray(inverse_left), strips, sums, np.empty(left.shape[1] + 4, np.int64))
+    out = sums.reshape(len(left), -1)[:, : len(right)]
+    out *= -4
+    out += left.sum(axis=1)[:, None]
+    out += right.sum(axis=1)
+    return np.maximum(out, 0, out=out)
+
+
+def cityblock(left: Floats, right: Floats) -> Floats:
+    strips = _strips(right, 0)
+    sums = np.zeros((len(left), len(strips), STRIP), np.float32)
+    _absolute_sums(np.array(left, order="C"), strips, sums)
+    return sums.reshape(len(left), -1)[:, : len(right)]
+
+
+def intersection(left: Floats, right: Floats) -> Floats:
+    """Σ min(x, z) = ½ (Σx + Σz − Σ |x − z|)."""
+    return np.maximum((left.sum(axis=1)[:, None] + right.sum(axis=1) - cityblock(left, right)) / 2, 0)

@@ -1,0 +1,185 @@
+"""`Kernels`: several kernels over the same samples, indexed like one array and read only when needed."""
+
+import copy
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from dakm import cancel
+from dakm.arrays import Floats, Indices
+from dakm.errors import InputError
+from dakm.kernels.kinds import Kernel
+from dakm.kernels.matrices import TILE, Arrays, Matrices
+from dakm.limits import check_limit
+
+HOW = "Pass kernels as a list [K1, K2, ...] of matrices, or a dict of them by name."
+# exp(−40) is still a normal float32 after being weighted and squared; smaller values would slow every later loop.
+FARTHEST = np.float32(-40)
+
+
+class Kernels:
+    """Kernels as a lazy array of shape (rows, columns, n_kernels).
+
+    `Kernels([K1, K2])` or `Kernels({"colour": K1, "shape": K2})` wraps arrays without copying them, and
+    `Kernels.open(path)` a store. `kernels[np.ix_(rows, columns)]` selects samples and reads nothing. With
+    `distance=True` the matrices are distances D, and the kernels exp(−D / mean D) with the mean over training rows.
+    """
+
+    ndim: ClassVar[int] = 3
+    dtype: ClassVar[Any] = np.dtype(np.float32)
+
+    def __init__(self, kernels: Any, *, distance: bool = False) -> None:
+        arrays, self.named = _named_arrays(kernels)
+        self.matrices: Matrices = Arrays(arrays)
+        self.kernels = tuple(Kernel(name, name, 1.0 if distance else None) for name in arrays)
+        self.rows, self.columns = map(np.arange, self.matrices.shape)
+
+    @classmethod
+    def over(cls, matrices: Matrices, kernels: Iterable[Kernel]) -> "Kernels":
+        new = cls.__new__(cls)
+        new.matrices, new.kernels, new.named = matrices, tuple(kernels), True
+        new.rows, new.columns = map(np.arange, matrices.shape)
+        return new
+
+    @classmethod
+    def open(cls, store: str | os.PathLike[str]) -> "Kernels":
+        """The kernels of a store, by path or URL."""
+        from dakm.storage.store import Store
+
+        return Store(store).kernels()
+
+    @property
+    def names(self) -> list[str]:
+        return [kernel.name for kernel in self.kernels]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.rows), len(self.columns), len(self.kernels)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"Kernels({self.names}, shape={self.shape})"
+
+    def __deepcopy__(self, memo: Any) -> "Kernels":
+        return copy.copy(self)  # Nothing here is ever changed in place, and scikit-learn's clone must not copy matrices.
+
+    def __getitem__(self, key: Any) -> "Kernels":
+        parts = [slice(None) if part is Ellipsis else part for part in (key if isinstance(key, tuple) else (key,))]
+        if len(parts) > 3:
+            raise IndexError("Kernels has three axes: rows, columns and kernels.")
+        rows, columns, kernels = parts + [slice(None)] * (3 - len(parts))
+        if np.ndim(rows) == np.ndim(columns) == 1:
+            raise IndexError("Select rows and columns together with kernels[np.ix_(rows, columns)].")
+        chosen = [self.kernels[at] for at in np.arange(len(self.kernels))[kernels].ravel()]
+        return self.replace(rows=self.rows[rows].ravel(), columns=self.columns[columns].ravel(), kernels=tuple(chosen))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        """Everything, in memory. Distances without a rate yet use their mean over columns × columns."""
+        kernels = self.with_rates(self._column_mean)
+        out = np.empty(self.shape, dtype or np.float32)
+        for at, tile in kernels.read(range(len(self.kernels)), slice(None), slice(None)):
+            out[:, :, at] = tile
+        return out
+
+    def replace(self, **attributes: Any) -> "Kernels":
+        new = copy.copy(self)
+        new.__dict__.update(attributes)
+        return new
+
+    def with_rates(self, mean: Callable[[str], float]) -> "Kernels":
+        """Fix the rate of each distance kernel that has none, given the mean of each matrix."""
+        return self.replace(
+            kernels=tuple(
+                Kernel(kernel.name, kernel.matrix, kernel.width, kernel.width / (mean(kernel.matrix) or 1))
+                if kernel.width is not None and kernel.rate is None
+                else kernel
+                for kernel in self.kernels
+            )
+        )
+
+    def panels(self, samples: Indices) -> list[slice]:
+        """`samples`, which are sorted rows or columns, cut into runs that each lie within one tile."""
+        tiles = (samples if self.matrices.stored else np.arange(len(samples))) // TILE
+        # A sample may be repeated, so a run can outgrow a tile.
+        edges = [0, *(np.flatnonzero(np.diff(tiles)) + 1), len(samples)]
+        return [slice(at, min(at + TILE, end)) for start, end in itertools.pairwise(edges) for at in range(start, end, TILE)]
+
+    def read(self, which: Iterable[int], rows: slice, columns: slice) -> Iterator[tuple[int, Floats]]:
+        """One tile of each wanted kernel, with its number. A matrix that serves several is read once."""
+        for name, users in itertools.groupby(sorted(which), lambda at: self.kernels[at].matrix):
+            cancel.check()
+            tile = self.matrices.read(name, self.rows[rows], self.columns[columns])
+            for at in users:
+                rate = self.kernels[at].rate
+                if rate is None:
+                    yield at, tile
+                else:
+                    exponent = tile * np.float32(-rate)
+                    yield at, np.exp(np.maximum(exponent, FARTHEST, out=exponent), out=exponent)
+
+    def resident(self, at: int) -> Floats | None:
+        """Kernel `at` as one array, if the solver can use it where it lies."""
+        whole = np.arange(self.matrices.shape[0])
+        if self.kernels[at].from_distance or not (np.array_equal(self.rows, whole) and np.array_equal(self.columns, whole)):
+            return None
+        return self.matrices.resident(self.kernels[at].matrix)
+
+    def _column_mean(self, name: str) -> float:
+        if self.columns.max() >= self.matrices.shape[0]:
+            raise InputError("These distances have no columns × columns block to take the mean distance from.")
+        return float(self.matrices.read(name, self.columns, self.columns).mean(dtype=np.float64))
+
+
+def _named_arrays(kernels: Any) -> tuple[dict[str, Any], bool]:
+    """Users' matrices by name, and whether the names are theirs."""
+    named = isinstance(kernels, Mapping)
+    if named:
+        items = [(str(name), matrix) for name, matrix in kernels.items()]
+    else:
+        items = [(f"kernel_{at}", matrix) for at, matrix in enumerate(_unstack(kernels), 1)]
+    if not items:
+        raise InputError(f"There are no kernels. {HOW}")
+    check_limit("kernels", len(items), "X")
+    arrays = {name: _matrix(name, matrix) for name, matrix in items}
+    first = items[0][0]
+    for name, array in arrays.items():
+        if array.shape != arrays[first].shape:
+            raise InputError(
+                f"Kernel '{name}' has shape {array.shape}, but '{first}' has {arrays[first].shape}. "
+                "All kernels must be over the same samples."
+            )
+    return arrays, named
+
+
+def _unstack(kernels: Any) -> Sequence[Any]:
+    if isinstance(kernels, list | tuple):
+        is_one_matrix = kernels and hasattr(kernels[0], "__len__") and not sp.issparse(kernels[0])
+        is_one_matrix = is_one_matrix and len(kernels[0]) and np.isscalar(next(iter(kernels[0])))
+        return [kernels] if is_one_matrix and getattr(kernels[0], "ndim", 1) == 1 else kernels
+    if isinstance(kernels, str | os.PathLike):
+        raise InputError(f"X is the path {str(kernels)!r}. Open a store with Kernels.open(path).")
+    if getattr(kernels, "ndim", 2) == 3:
+        return [kernels[:, :, at] for at in range(kernels.shape[2])]
+    return [kernels]
+
+
+def _matrix(name: str, matrix: Any) -> Any:
+    try:
+        array = sp.csr_array(matrix) if sp.issparse(matrix) else np.asanyarray(matrix)
+        if isinstance(array, np.matrix | np.ma.MaskedArray):
+            array = np.asarray(np.ma.filled(array.astype(float), np.nan))
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"Kernel '{name}' is not a rectangular matrix of numbers. {HOW}") from None
+    if array.ndim != 2 or 0 in array.shape:
+        raise InputError(f"Kernel '{name}' has shape {array.shape}, where (samples, samples) was expected. {HOW}")
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"Kernel '{name}' holds {array.dtype} values, where real numbers were expected.")
+    return array

@@ -1,0 +1,65 @@
+"""Kernels made from other kernels, tile by tile."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dakm.arrays import Floats
+from dakm.errors import InputError
+from dakm.kernels.lazy import Kernels
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """New kernels, one per row of `weights` (new, earlier): weighted sums, or weighted geometric means."""
+
+    weights: Floats
+    geometric: bool = False
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The base kernels, numbered from 0, followed by those of each mixture in turn."""
+
+    base: Kernels
+    mixtures: tuple[Mixture, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.base.kernels) + sum(len(mixture.weights) for mixture in self.mixtures)
+
+    def extended(self, mixture: Mixture) -> "Stack":
+        return Stack(self.base, (*self.mixtures, mixture))
+
+    def read(self, which: Iterable[int], rows: slice, columns: slice) -> Iterator[tuple[int, Floats]]:
+        """One tile of each wanted kernel, with its number, in one pass over the base kernels that they need."""
+        if not self.mixtures:
+            yield from self.base.read(which, rows, columns)
+            return
+        inner, mixture = Stack(self.base, self.mixtures[:-1]), self.mixtures[-1]
+        wanted = set(which)
+        new = [at for at in sorted(wanted) if at >= len(inner)]
+        weights = mixture.weights[np.array(new, int) - len(inner)].astype(np.float32)
+        totals: dict[int, Floats] = {}
+        for at, tile in inner.read(wanted.difference(new).union(np.flatnonzero(weights.any(axis=0))), rows, columns):
+            if at in wanted:
+                yield at, tile
+            users = np.flatnonzero(weights[:, at])
+            term = self._logarithm(at, tile) if mixture.geometric and len(users) else tile
+            for user in users:
+                if user in totals:
+                    totals[user] += weights[user, at] * term
+                else:
+                    totals[user] = weights[user, at] * term
+        for user, total in totals.items():
+            yield new[user], np.exp(total, out=total) if mixture.geometric else total
+
+    def _logarithm(self, at: int, tile: Floats) -> Floats:
+        if tile.min() < -1e-6 * tile.max():
+            names: Sequence[str] = self.base.names
+            raise InputError(
+                f"{f'Kernel {names[at]!r}' if at < len(names) else 'A group of kernels'} has the negative entry "
+                f"{tile.min():g}, so there is no geometric mean. Choose another weighting than 'product'."
+            )
+        with np.errstate(divide="ignore"):
+            return np.log(np.maximum(tile, 0))

@@ -1,0 +1,125 @@
+"""Alignment, polarization and normalisation, all from sums that one pass over the tiles collects.
+
+H is the centring matrix. No centred copy is made: ⟨HAH, HBH⟩ = ⟨A, B⟩ − (2/m) (A1)ᵀ(B1) + (1ᵀA1)(1ᵀB1)/m².
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dakm.arrays import Floats
+
+# Entries of all kernels that are held in float64 at a time, so that they stay in cache.
+CHUNK = 2**17
+# A spread below this share of the kernel's level is float32's rounding.
+CONSTANT = 1e-6
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Sums over n kernels on m samples, each less a constant `shift` near its mean, so that little cancels."""
+
+    shift: Floats  # (n,)
+    products: Floats  # (n, n) ⟨K_p, K_q⟩
+    rows: Floats  # (n, m) K 1
+    diagonal: Floats  # (n, m)
+    forms: Floats  # (n, q) vᵀKv for each column v of the pass's vectors, which sum to zero
+
+    @classmethod
+    def zeros(cls, shift: Floats, m: int, q: int) -> "Sums":
+        n = len(shift)
+        return cls(shift, np.zeros((n, n)), np.zeros((n, m)), np.zeros((n, m)), np.zeros((n, q)))
+
+    def add_tile(self, tiles: Sequence[Floats], rows: slice, columns: slice, vectors: Floats) -> None:
+        """Count one tile of every kernel, and its mirror image. `vectors` is (m, q) float32."""
+        n, (height, width) = len(tiles), tiles[0].shape
+        copies = 1 if rows == columns else 2
+        step = min(height, max(8, CHUNK // (n * width)))
+        narrow, wide = np.empty((n, step, width), np.float32), np.empty((n, step, width))
+        ones, shift = np.ones(max(step, width)), self.shift.astype(np.float32)
+        for start in range(0, height, step):
+            count = min(step, height - start)
+            if count < step:
+                narrow, wide = np.empty((n, count, width), np.float32), np.empty((n, count, width))
+            for at, tile in enumerate(tiles):
+                np.subtract(tile[start : start + count], shift[at], out=narrow[at])
+            wide[:] = narrow
+            flat, here = wide.reshape(n, -1), slice(rows.start + start, rows.start + start + count)
+            self.products[:] += copies * (flat @ flat.T)
+            self.rows[:, here] += (wide.reshape(-1, width) @ ones[:width]).reshape(n, count)
+            if copies == 2:
+                self.rows[:, columns] += ones[:count] @ wide
+            else:
+                self.diagonal[:, here] = wide.diagonal(start, 1, 2)
+            if vectors.shape[1]:
+                applied = (narrow.reshape(-1, width) @ vectors[columns]).reshape(n, count, -1)
+                self.forms[:] += copies * np.einsum("nrq,rq->nq", applied, vectors[here])
+
+    def merged(self, *others: "Sums") -> "Sums":
+        parts = ("products", "rows", "diagonal", "forms")
+        return replace(self, **{part: sum((getattr(other, part) for other in others), getattr(self, part)) for part in parts})
+
+    @property
+    def m(self) -> int:
+        return self.rows.shape[1]
+
+    @cached_property
+    def means(self) -> Floats:
+        return self.rows.sum(axis=1) / self.m**2 + self.shift
+
+    @cached_property
+    def diagonals(self) -> Floats:
+        return self.diagonal + self.shift[:, None]
+
+    @cached_property
+    def centred_products(self) -> Floats:
+        """⟨HK_pH, HK_qH⟩, (n, n)."""
+        totals = self.rows.sum(axis=1)
+        return self.products - 2 / self.m * self.rows @ self.rows.T + np.outer(totals, totals) / self.m**2
+
+    @property
+    def plain_products(self) -> Floats:
+        """⟨K_p, K_q⟩ with the shifts put back, (n, n)."""
+        cross = np.outer(self.shift, self.rows.sum(axis=1))
+        return self.products + cross + cross.T + self.m**2 * np.outer(self.shift, self.shift)
+
+    def alignment(self, centred: bool) -> Floats:
+        """The cosines between the kernels, (n, n). Centred, a constant kernel aligns with nothing."""
+        products = self.centred_products if centred else self.plain_products
+        squares = np.maximum(products.diagonal(), 0)
+        if centred:
+            squares = squares * (spreads(self.diagonals, self.means) > 0)
+        return np.clip(ratio(products, np.sqrt(np.outer(squares, squares))), -1, 1)
+
+    def hollow_forms(self, vectors: Floats) -> Floats:
+        """vᵀKv with the diagonal of K replaced by the mean of the other entries, so that it counts for nothing."""
+        others = (self.rows.sum(axis=1) - self.diagonal.sum(axis=1)) / max(self.m * (self.m - 1), 1)
+        return self.forms - (self.diagonal - others[:, None]) @ vectors.astype(np.float64) ** 2
+
+
+def spreads(diagonals: Floats, means: Floats) -> Floats:
+    """mean(diag K) − mean(K), the variance of the samples in the kernel's feature space; 0 for a constant kernel."""
+    spread = diagonals.mean(axis=1, dtype=np.float64) - means
+    return np.where(spread > CONSTANT * np.abs(means), spread, 0)
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """top / bottom, with 0 / 0 = 0."""
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
+
+
+def centred_labels(labels: Floats, rows: Floats | slice = slice(None)) -> Floats:
+    """Y (m, classes) of ±1, centred on `rows`, as float32. Other rows, and the 0 that means neither, are 0."""
+    out = np.zeros(labels.shape, np.float32)
+    chosen = labels[rows]
+    known = chosen != 0
+    out[rows] = (chosen - ratio(chosen.sum(axis=0), known.sum(axis=0))) * known
+    return out
+
+
+def target_alignment(sums: Sums, forms: Floats, labels: Floats) -> Floats:
+    """Each kernel's centred alignment with YYᵀ, given yᵀKy (n, classes) for centred labels (m, classes)."""
+    label_norm = np.linalg.norm(labels.T.astype(np.float64) @ labels)
+    return ratio(forms.sum(axis=1), np.sqrt(np.maximum(sums.centred_products.diagonal(), 0)) * label_norm)

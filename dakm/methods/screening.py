@@ -1,0 +1,57 @@
+"""Which kernels are related to the labels at all: a test on the unbiased HSIC (Székely and Rizzo's U-centring)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri
+
+from dakm.arrays import Floats, Mask
+from dakm.methods.alignment import Sums, ratio
+
+MIN_SAMPLES = 50
+CUT = 4.0
+# The chance that a kernel of noise passes on some class.
+FALSE_PASS = 1e-3
+
+
+@dataclass(frozen=True)
+class Relevance:
+    z: Floats  # (n,) against all labels together
+    passes: Mask  # (n,)
+
+
+def relevance(sums: Sums, forms: Floats, labels: Floats) -> Relevance:
+    """z = A·√(m(m−3)/2), where A is the alignment of the U-centred kernel and label kernel.
+
+    `forms` (n, classes) is yᵀKy for the centred `labels` (m, classes).
+    """
+    m, labels = sums.m, labels.astype(np.float64)
+    squares = labels**2
+    # Row sums and products of the matrices with their diagonals set to zero. Those of yyᵀ are −y², as y sums to zero.
+    kernel_rows, label_rows = sums.rows - sums.diagonal, -squares.T
+    kernel_totals, label_totals = kernel_rows.sum(axis=1), label_rows.sum(axis=1)
+
+    def u_centred(product: Floats, row_product: Floats, total_product: Floats) -> Floats:
+        return product - 2 / (m - 2) * row_product + total_product / ((m - 1) * (m - 2))
+
+    kernels = u_centred(
+        sums.products.diagonal() - (sums.diagonal**2).sum(axis=1), (kernel_rows**2).sum(axis=1), kernel_totals**2
+    )
+    # What is left of a kernel that is only a diagonal is rounding.
+    kernels = np.where(kernels > 1e-12 * sums.products.diagonal(), kernels, 0)
+    cross = u_centred(forms - sums.diagonal @ squares, kernel_rows @ label_rows.T, np.outer(kernel_totals, label_totals))
+    between = squares.T @ squares
+    targets = u_centred((labels.T @ labels) ** 2 - between, between, np.outer(label_totals, label_totals))
+    root = np.sqrt(m * (m - 3) / 2)
+    z = root * ratio(cross.sum(axis=1), np.sqrt(kernels * max(targets.sum(), 0)))
+    # A class of one sample has no pairs, and likewise leaves only rounding.
+    class_norms = np.where(targets.diagonal() > 1e-6 * label_totals**2, targets.diagonal(), 0)
+    by_class = root * ratio(cross, np.sqrt(np.outer(kernels, class_norms)))
+    # Under independence z's tail is heaviest for a kernel of rank one, where it is (χ²₁ − 1)/√2.
+    class_cut = (chdtri(1, FALSE_PASS / labels.shape[1]) - 1) / np.sqrt(2)
+    return Relevance(z, (z > CUT) | (by_class.max(axis=1) > class_cut))
+
+
+def clearly_better(gains: Floats) -> bool:
+    """Whether paired gains, one per independent sample, are positive by more than three standard errors."""
+    return bool(gains.mean() * np.sqrt(len(gains)) > 3 * gains.std())

@@ -1,0 +1,120 @@
+"""The graphs that dakm hands to Dask, the same for every scheduler."""
+
+import itertools
+import threading
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from typing import Any, Self, TypeVar
+
+import dask
+import threadpoolctl
+from dask.task_spec import DataNode, Task, TaskRef
+from dask.utils import format_bytes
+
+from dakm import cancel
+from dakm.errors import ResourceError
+from dakm.runtime.scratch import Scratch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Progress = Callable[[str, int, int], None]
+"""Called with a step's label, the number of its tasks that are done, and their total."""
+
+FAN_IN = 4
+
+
+@cache
+def thread_pools() -> threadpoolctl.ThreadpoolController:
+    return threadpoolctl.ThreadpoolController()
+
+
+def _run(job: str, function: Callable[[Item], Result], item: Item) -> Result:
+    with cancel.working_for(job):
+        return function(item)
+
+
+class Runtime:
+    """One job's scheduler, memory, scratch folder and shared results. Leaving the context stops and removes them all."""
+
+    remote: bool  # tasks run in other processes, so they get paths and never matrices
+    slots: int  # tasks that run at once
+    task_memory: int  # bytes that one task may use
+    client_memory: int  # bytes that this process may use for gathered results
+
+    def __init__(self, progress: Progress | None) -> None:
+        self.job = f"dakm-{uuid.uuid4().hex}"
+        self.scratch = Scratch(self.job, dask.config.get("temporary-directory", None))
+        self.progress: Progress = progress or (lambda label, done, total: None)
+        self.shared: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, Any] = defaultdict(threading.RLock)
+        self._graphs = itertools.count()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        try:
+            self._close()
+        finally:
+            self.shared.clear()
+            self.scratch.remove()
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
+        graph, keys = self._graph(function, items, label)
+        return list(self._compute(graph, keys, label)) if keys else []
+
+    def reduce(
+        self, function: Callable[[Item], Result], items: Sequence[Item], merge: Callable[..., Result], label: str
+    ) -> Result:
+        """merge(*map(function, items)), as a tree, so that only a few results exist at a time."""
+        graph, keys = self._graph(function, items, label)
+        while len(keys) > 1:
+            parts, keys = keys, []
+            for start in range(0, len(parts), FAN_IN):
+                keys.append(key := (parts[0][0], len(graph)))
+                graph[key] = Task(key, merge, *map(TaskRef, parts[start : start + FAN_IN]))
+        return self._compute(graph, keys, label)[0]
+
+    def lock(self, key: Hashable) -> Any:
+        return self._locks[key]
+
+    def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """The result that `key` names, computed only for the first of a sweep's runs to ask."""
+        with self.lock(key):
+            if key not in self.shared:
+                self.shared[key] = compute()
+            return self.shared[key]
+
+    def require_memory(self, size: int, what: str) -> None:
+        if size > self.task_memory:
+            raise ResourceError(
+                f"{what} needs {format_bytes(size)} per task, and {format_bytes(max(self.task_memory, 0))} is left of "
+                "the memory limit. Raise --memory-limit, or run fewer threads per worker."
+            )
+
+    def reserve(self, size: int) -> bool:
+        """Claim memory for matrices that all tasks share. False if they must go to disk."""
+        return False
+
+    def require_scratch(self, size: int) -> None:
+        self.everywhere(self.scratch.require, size)
+
+    def everywhere(self, function: Callable[..., Any], *args: Any) -> None:
+        """Call a check in every process that runs tasks, and raise the first failure."""
+        function(*args)
+
+    def _graph(self, function: Callable[[Item], Any], items: Sequence[Item], label: str) -> tuple[dict, list]:
+        name = f"{label.replace(' ', '_')}-{self.job}-{next(self._graphs)}"
+        # The function carries the labels and indices that all tasks need, so it is in the graph once.
+        graph: dict[Any, Any] = {name: DataNode(name, function)}
+        keys = [(name, at) for at in range(len(items))]
+        graph.update({key: Task(key, _run, self.job, TaskRef(name), item) for key, item in zip(keys, items, strict=True)})
+        return graph, keys
+
+    def _compute(self, graph: dict, keys: list, label: str) -> Sequence[Any]:
+        raise NotImplementedError
+
+    def _close(self) -> None:
+        raise NotImplementedError

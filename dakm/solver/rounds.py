@@ -1,0 +1,193 @@
+"""The outer loop: admit the worst violators to the working set, optimise it, and update the exact gradient."""
+
+import numpy as np
+
+from dakm.arrays import Indices
+from dakm.jit import helper, jit
+from dakm.solver.smo import empty_pool, optimise, set_masks
+from dakm.solver.state import Problem, WorkingSet, kernel_row
+
+BINS = 128
+# Past this share of the samples, scanning whole rows where they lie is cheaper than gathering a sub-block.
+DIRECT_SHARE = 0.3
+# Below this size a whole row is a few cache lines, and rounds cost more than they save.
+DIRECT_SIZE = 256
+
+
+@helper
+def _update_gradient(problem: Problem, changed: Indices) -> None:
+    """Add the rows of the coefficients that moved, four at a time, which quarters the traffic to the products."""
+    blocks, m = problem.coef.shape
+    for block in range(blocks):
+        coef, applied, gradient = problem.coef[block], problem.applied[block], problem.gradient[block]
+        count = 0
+        for t in range(m):
+            changed[count] = t
+            count += coef[t] != applied[t]
+            gradient[t] = problem.y[t]
+        for kernel in range(len(problem.block)):
+            if problem.block[kernel] != block:
+                continue
+            product = problem.product[kernel]
+            for at in range(0, count, 4):
+                if problem.stop[0]:
+                    return
+                s0, s1 = changed[at], changed[min(at + 1, count - 1)]
+                s2, s3 = changed[min(at + 2, count - 1)], changed[min(at + 3, count - 1)]
+                d0, d1 = coef[s0] - applied[s0], (coef[s1] - applied[s1]) * (s1 != s0)
+                d2, d3 = (coef[s2] - applied[s2]) * (s2 != s1), (coef[s3] - applied[s3]) * (s3 != s2)
+                r0, r1 = kernel_row(problem, kernel, s0), kernel_row(problem, kernel, s1)
+                r2, r3 = kernel_row(problem, kernel, s2), kernel_row(problem, kernel, s3)
+                for t in range(m):
+                    product[t] += d0 * r0[t] + d1 * r1[t] + d2 * r2[t] + d3 * r3[t]
+            weight = problem.weight[kernel]
+            for t in range(m):
+                gradient[t] -= weight * product[t]
+        for t in range(m):
+            applied[t] = coef[t]
+
+
+@helper
+def _survey(problem: Problem) -> tuple[float, float, float]:
+    """The largest gradient that may rise, the smallest that may fall, and the bias. Optimal means top ≤ bottom."""
+    top, bottom, total, free = -np.inf, np.inf, 0.0, 0
+    for block in range(len(problem.coef)):
+        coef, gradient = problem.coef[block], problem.gradient[block]
+        for t in range(len(coef)):
+            rises, falls = coef[t] < problem.upper[t], coef[t] > problem.lower[t]
+            top = max(top, gradient[t] if rises else -np.inf)
+            bottom = min(bottom, gradient[t] if falls else np.inf)
+            total += gradient[t] if rises & falls else 0.0
+            free += rises & falls
+    if top == -np.inf or bottom == np.inf:
+        # Only one class has rows here: the model is that class's constant.
+        top = bottom = top if top > -np.inf else bottom if bottom < np.inf else 0.0
+    return top, bottom, total / free if free else (top + bottom) / 2
+
+
+@helper
+def _violation(problem: Problem, block: int, t: int, bias: float, side: int) -> float:
+    """By how much a variable wants to rise (side 0) or fall (side 1); negative if it is content."""
+    if side == 0:
+        return problem.gradient[block, t] - bias if problem.coef[block, t] < problem.upper[t] else -np.inf
+    return bias - problem.gradient[block, t] if problem.coef[block, t] > problem.lower[t] else -np.inf
+
+
+@helper
+def _join(work: WorkingSet, block: int, sample: int) -> None:
+    at = work.count[block]
+    work.members[block, at], work.inside[block, sample] = sample, True
+    work.filled[block, at] = work.room[block, at] = 0
+    work.count[block] = at + 1
+
+
+@helper
+def _clear(work: WorkingSet, block: int) -> None:
+    work.count[block], work.direct[block] = 0, -1
+    for t in range(work.inside.shape[1]):
+        work.inside[block, t] = False
+
+
+@helper
+def _admit(problem: Problem, work: WorkingSet, block: int, bias: float, gap: float, histogram: Indices) -> None:
+    """Let in the free variables, and from each side the worst violators: a histogram finds the cut without a sort."""
+    m = len(problem.y)
+    for t in range(m):
+        if not work.inside[block, t] and problem.lower[t] < problem.coef[block, t] < problem.upper[t]:
+            _join(work, block, t)
+    quota = max(32, work.count[block] // 2)
+    for side in range(2):
+        for at in range(BINS):
+            histogram[at] = 0
+        for t in range(m):
+            violation = _violation(problem, block, t, bias, side)
+            if violation >= 0 and not work.inside[block, t]:
+                histogram[min(int(violation / gap * BINS), BINS - 1)] += 1
+        cut, left = BINS - 1, quota
+        while cut > 0 and histogram[cut] < left:
+            left -= histogram[cut]
+            cut -= 1
+        for t in range(m):
+            violation = _violation(problem, block, t, bias, side)
+            if violation >= 0 and not work.inside[block, t]:
+                at = min(int(violation / gap * BINS), BINS - 1)
+                if at > cut or (at == cut and left > 0):
+                    left -= at == cut
+                    _join(work, block, t)
+
+
+@helper
+def _go_direct(problem: Problem, work: WorkingSet, block: int, always: bool) -> None:
+    """Make every sample a member, if that pays and the block's metric is one kernel in memory."""
+    m, single, used = len(problem.y), -1, 0
+    for kernel in range(len(work.metric)):
+        if problem.block[kernel] == block and work.metric[kernel] != 0:
+            single, used = kernel, used + 1
+    if used == 1 and problem.fetch == 0 and (always or m <= DIRECT_SIZE or work.count[block] > DIRECT_SHARE * m):
+        work.count[block] = 0
+        for t in range(m):
+            _join(work, block, t)
+        work.direct[block] = single
+
+
+@helper
+def _load(problem: Problem, work: WorkingSet, block: int, bias: float) -> None:
+    """Copy the members' gradients to float32, less the bias, so that they are near zero, where float32 is finest."""
+    members, diagonal = work.members[block], work.diagonal[block]
+    for t in range(work.count[block]):
+        work.gradient[block, t] = problem.gradient[block, members[t]] - bias
+        diagonal[t] = 0
+        set_masks(problem, work, block, t)
+    for kernel in range(len(work.metric)):
+        if problem.block[kernel] == block and work.metric[kernel] != 0:
+            for t in range(work.count[block]):
+                diagonal[t] += work.metric[kernel] * problem.diagonal[kernel, members[t]]
+
+
+@helper
+def _shrink(problem: Problem, work: WorkingSet, block: int, bias: float) -> None:
+    """Start the working set afresh if most members rest at their bounds."""
+    wanted = 0
+    for t in range(len(problem.y)):
+        wanted += max(_violation(problem, block, t, bias, 0), _violation(problem, block, t, bias, 1)) >= 0
+    if 2 * wanted + 64 < work.count[block]:
+        empty_pool(work)
+        _clear(work, block)
+
+
+@jit
+def run_rounds(
+    problem: Problem, work: WorkingSet, scratch: Indices, tol: float, rounds: int, limit: int, whole: bool
+) -> tuple[float, float, int]:
+    """Optimise until the violation is below `tol`, for at most `rounds` rounds and `limit` steps.
+
+    `whole` asks for few rounds, because each costs a pass over many kernels. `scratch` has max(m, BINS) entries.
+    Returns the violation, the bias and the number of steps.
+    """
+    blocks, m = problem.coef.shape
+    steps, slow, margin = 0, False, 0.98
+    while True:
+        _update_gradient(problem, scratch)
+        top, bottom, bias = _survey(problem)
+        gap = top - bottom
+        if not gap >= tol or rounds == 0 or steps >= limit or margin < 0.01 or problem.stop[0]:
+            return gap, bias, steps
+        rounds -= 1
+        centre, everyone = min(max(bias, bottom), top), True
+        for block in range(blocks):
+            if slow:
+                _shrink(problem, work, block, centre)
+            if work.direct[block] < 0:
+                _admit(problem, work, block, centre, gap, scratch)
+                if not slow:
+                    _go_direct(problem, work, block, whole)
+            _load(problem, work, block, centre)
+            everyone &= work.direct[block] >= 0
+        # While others may yet join, a loose solution is enough. Five digits are all that float32 gives in one round.
+        goal = margin * max(tol, (1e-5 if everyone else 0.05) * gap)
+        patience = min(2 * blocks * m + 1000, limit - steps)
+        taken = optimise(problem, work, goal, bottom - centre - gap, top - centre + gap, patience)
+        steps += taken
+        slow |= taken == patience
+        if taken == 0:
+            margin /= 4  # Rounding hid the violation from SMO.

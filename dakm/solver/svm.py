@@ -1,0 +1,164 @@
+"""One solver for the SVM, the AKM and the inner problem of MKL.
+
+With signed coefficients a = y·α, one vector a_p per block, it solves
+
+    maximise    Σ_p  yᵀa_p − ½ a_pᵀ K_p a_p        where  K_p = Σ_{k in block p} weight_k · K_k
+    subject to  Σ_p Σ_i a_pi = 0   and   0 ≤ y_i a_pi ≤ cost_i.
+
+One block is an SVM. Several are the augmented kernel matrix, whose zero blocks are never stored. The solver keeps its
+point between calls, so a change of costs or weights is a warm start.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dakm import cancel
+from dakm.arrays import Floats, Indices
+from dakm.solver.rounds import BINS, run_rounds
+from dakm.solver.rows import Rows
+from dakm.solver.state import Problem, WorkingSet
+
+UNLIMITED = 2**62
+
+
+@dataclass(frozen=True)
+class Effort:
+    """When to stop, and what may be spent."""
+
+    tol: float = 1e-3  # LIBSVM's criterion: the largest violation of optimality by a pair of variables
+    max_iter: int = -1  # steps per problem; −1 is a cap that grows with the problem
+    memory: int = 2**30  # bytes for the sub-block of the working set
+
+
+class Solver:
+    """`rows` holds n kernels over m samples; `block` (n,) puts each in a block, by default all in one."""
+
+    def __init__(self, rows: Rows, effort: Effort, block: Indices | None = None) -> None:
+        n, m = rows.diagonal.shape
+        block = np.zeros(n, np.int64) if block is None else np.asarray(block, np.int64)
+        g = int(block.max()) + 1
+        self.rows, self.effort = rows, effort
+        self._membership = block == np.arange(g)[:, None]
+        self._problem = Problem(
+            rows.address, rows.fetch, rows.diagonal, block, np.ones(n), *np.zeros((3, m)), *np.zeros((2, g, m)),
+            np.zeros((n, m)), np.zeros((g, m)), cancel.flag(),
+        )  # fmt: skip
+        self._work = WorkingSet(
+            np.zeros(g, np.int64), np.zeros((g, m), np.uint32), np.zeros((g, m), bool), np.full(g, -1, np.int64),
+            np.ones(n, np.float32), np.ones(g), *np.zeros((4, g, m), np.float32), np.zeros(m, np.float32),
+            np.empty(max(4 * m, min(effort.memory // 4, 2 * g * m * m)), np.float32), np.zeros(1, np.int64),
+            *np.zeros((3, g, m), np.int64),
+        )  # fmt: skip
+        self._scratch = np.zeros(max(m, BINS), np.int64)
+        self._cap = effort.max_iter if effort.max_iter > 0 else max(10**7, 100 * g * m)
+        self._exact = True
+        self.bias, self.violation, self.steps = 0.0, np.inf, 0
+
+    @property
+    def coef(self) -> Floats:
+        """(g, m) signed coefficients: the solver's own array."""
+        return self._problem.coef
+
+    @property
+    def converged(self) -> bool:
+        return self.violation < self.effort.tol
+
+    @property
+    def exhausted(self) -> bool:
+        return self.steps >= self._cap
+
+    def set_labels(self, y: Floats) -> None:
+        """Start on another class: y is (m,), ±1."""
+        self._problem.y[:] = y
+        self._empty_working_set()
+        self.rows.forget()
+        self.start_from(0.0)
+
+    def start_from(self, coef: Floats | float) -> None:
+        """Move to a point that sums to zero and lies within the costs that will be solved for."""
+        self._problem.coef[:] = coef
+        self._problem.applied[:] = self._problem.product[:] = 0
+
+    def set_costs(self, cost: Floats) -> None:
+        """Bound each sample's coefficients by cost (m,); 0 leaves the sample out. Begins a new count of steps."""
+        problem = self._problem
+        signed = problem.y * cost
+        np.minimum(signed, 0, out=problem.lower)
+        np.maximum(signed, 0, out=problem.upper)
+        self.steps = 0
+
+    def raise_costs(self, cost: Floats, factor: float) -> bool:
+        """Go on to costs `factor` times the last. Returns False if no bound was active, so nothing changes."""
+        problem = self._problem
+        size = np.abs(problem.coef)
+        bounded = (size == problem.upper - problem.lower) & (size > 0)
+        self.set_costs(cost)
+        if not bounded.any():
+            return not self.converged
+        # At small C the solution is nearly proportional to C, so stretch it as far as the objective improves.
+        curvature = self.norms() @ problem.weight
+        if size.sum() >= 0.5 * factor * curvature:
+            problem.applied[:] *= factor
+            problem.product[:] *= factor
+            problem.coef[:] = np.where(bounded, problem.y * cost, problem.applied.clip(problem.lower, problem.upper))
+            problem.applied[:] = problem.coef
+        return True
+
+    def set_weights(self, weights: Floats, metric: Floats | None = None) -> None:
+        """Weight the kernels, (n,). Steps are taken on `metric`'s weighting if given, until it proves too unlike."""
+        self._problem.weight[:] = weights
+        self._exact = metric is None
+        self._set_metric(weights if metric is None else metric)
+
+    def adjust_weights(self, weights: Floats) -> None:
+        """Change the weights a little: the sub-block gathered for the old ones still gives good steps."""
+        self._problem.weight[:] = weights
+        self._exact = False
+        self._run(self.effort.tol, rounds=0)
+
+    def solve(self, tol: float | None = None) -> None:
+        """Optimise until `violation` is below `tol`, by default the effort's, or the steps run out."""
+        tol = tol or self.effort.tol
+        if not self._exact:
+            self._run(tol, rounds=0)
+        while not self._exact and self.violation >= tol and not self.exhausted:
+            before = self.violation
+            self._run(0.5 * tol, rounds=1)
+            if self.violation > max(tol, 0.5 * before):
+                self.set_weights(self._problem.weight)
+        if self._exact:
+            self._run(tol, rounds=UNLIMITED)
+
+    def norms(self) -> Floats:
+        """aᵀK_k a for each kernel, (n,)."""
+        problem = self._problem
+        coef = problem.coef if len(problem.coef) == 1 else problem.coef[problem.block]
+        return np.maximum(np.vecdot(problem.product, coef), 0)
+
+    def scores(self, samples: Indices) -> Floats:
+        """The mean over the blocks of K_p a_p + b, for any of the samples, whether left out or not."""
+        gradient = self._problem.gradient[:, samples]
+        return self._problem.y[samples] + self.bias - (gradient[0] if len(gradient) == 1 else gradient.mean(axis=0))
+
+    def _run(self, tol: float, rounds: int) -> None:
+        self.violation, self.bias, steps = run_rounds(
+            self._problem, self._work, self._scratch, float(tol), rounds, self._cap - self.steps, not self._exact
+        )
+        self.steps += steps
+        self.rows.check()
+        cancel.check()
+
+    def _set_metric(self, weights: Floats) -> None:
+        # The largest weight of each block is taken out as a factor, so a single kernel's rows serve unrounded.
+        scale = np.maximum((self._membership * weights).max(axis=1), 1e-300)
+        metric = (weights / scale[self._problem.block]).astype(np.float32)
+        self._work.scale[:] = scale
+        if (metric != self._work.metric).any():
+            self._work.metric[:] = metric
+            self._empty_working_set()
+
+    def _empty_working_set(self) -> None:
+        work = self._work
+        work.count[:] = work.pool_used[:] = work.inside[:] = 0
+        work.direct[:] = -1
