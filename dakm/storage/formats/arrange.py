@@ -41,10 +41,10 @@ def with_column_ids(one: Found) -> Found:
     if matrix.shape[0] != matrix.shape[1]:
         raise InputError(
             f"{matrix.origin} is {dimensions(matrix.shape)}; a {matrix.role} matrix has one row and one column for "
-            f"each sample. Give features to --features, test × train matrices to --test-{matrix.role}s, and call a column "
-            "of ids 'id'."
+            f"each sample. Give features to --features, test × train matrices to --test-{matrix.role}s, "
+            "and call a column of ids 'id'."
         )
-    header, columns = _header_ids(matrix, ids), None
+    header, columns = _header_ids(matrix, ids), one.columns
     if header is not None and ids is None:
         ids = header
     elif header is not None and ids is not None:

@@ -102,7 +102,9 @@ def _from_variable(source: Source, key: str, samples: Samples) -> list[Column]:
     assert not isinstance(source.contents, Table)
     variable, origin = source.contents[key], source.origin(key)
     if variable.kind not in ("numbers", "text") or not (variable.is_vector or len(variable.shape) == 2):
-        raise source.unclear(f"does not hold a vector or table of numbers or text in {key or 'its array'!r}")
+        raise source.unclear(
+            f"does not hold a vector or table of numbers or text in {repr(key) if key else 'its array'}"
+        )
     check_limit("classes", 1 if variable.is_vector else min(variable.shape), origin)
     values = as_text(variable.read_whole(origin))
     if variable.is_vector:

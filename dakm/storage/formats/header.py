@@ -61,16 +61,19 @@ def _has_usual_name(cells: list[str]) -> bool:
 
 
 def _is_titled_header(rows: list[Row], i: int) -> bool:
-    """Whether row `i` has a name such as "label" that does not come again, and only words stand above it."""
-    cells = rows[i].cells
-    is_unique = sum(row.cells == cells for row in rows) == 1
-    return _has_usual_name(cells) and is_unique and all(is_word(row.cells[0]) for row in rows[:i])
+    """Whether row `i` is a header below titles as wide as itself: words that do not come again."""
+    counts = Counter(tuple(row.cells) for row in rows)
+    if any(counts[tuple(row.cells)] > 1 for row in rows[: i + 1]) or not all(is_word(row.cells[0]) for row in rows[:i]):
+        return False
+    # Above one column of classes, an empty line sets the title apart.
+    follows_gap = i > 0 and rows[i].line > rows[i - 1].line + 1 and len(rows[i].cells) == 1 and len(counts) < len(rows)
+    return _has_usual_name(rows[i].cells) or (follows_gap and is_word(rows[i].cells[0]))
 
 
 def _is_header(top: list[str], below: list[list[str]]) -> bool | None:
     """Whether `top` names the columns of the rows `below`. None if the text alone cannot tell."""
     if not below:
-        return all(is_word(cell) or not cell for cell in top)
+        return _has_usual_name(top) or (len(top) > 1 and all(is_word(cell) or not cell for cell in top))
     columns = list(zip(*below, strict=False))[: len(top)]
     recurs = [cell in column for cell, column in zip(top, columns, strict=True)]
     if any(_has_usual_name([cell]) and not again for cell, again in zip(top, recurs, strict=True)):
@@ -82,7 +85,7 @@ def _is_header(top: list[str], below: list[list[str]]) -> bool | None:
     ]
     if not over_numbers:
         return False if any(recurs) else None
-    if 2 * sum(map(is_word, over_numbers)) > len(over_numbers):
+    if 2 * sum(is_word(cell) and not cell.isdigit() for cell in over_numbers) > len(over_numbers):
         return True
     # A header of numbers: ids beside a corner cell, or the 0, 1, 2, … of pandas above fractions.
     if len(top) > 1 and FIRST_COLUMN_ID.fullmatch(top[0]) and not recurs[0]:
@@ -95,7 +98,7 @@ def _is_header(top: list[str], below: list[list[str]]) -> bool | None:
 
 def _is_short_header(above: list[str], rows: list[list[str]], width: int, path: Path) -> bool:
     """Whether `above` is a header as R's write.table leaves it, with no cell over the row names."""
-    if len(above) != width - 1 or not above or not all(above) or above[0].lower().startswith("sep="):
+    if len(above) != width - 1 or not above or not all(above):
         return False
     first = [row[0] for row in rows]
     if is_numbering(first) or above[: len(first)] == first:

@@ -26,7 +26,7 @@ def find_labels(source: Source, side: str = "train") -> list:
     """The labels in a file given without a selector."""
     contents, names = source.contents, candidates(source)
     if isinstance(contents, Table):
-        free = [key for key in names if key not in source.claimed]
+        free = [key for key in names if key not in source.claimed and not says(ID, names[key])]
         cells = {plain(row[key]).lower() for row in contents.head for key in free}
         is_indicators = bool(free) and all(cell in YES + NO + MINUS or is_missing(cell) for cell in cells)
         keys = [key for key in names if says(LABEL, names[key])] or free

@@ -37,15 +37,17 @@ def read_libsvm(path: Path, scratch: Path) -> Variables:
             "pairs with rising indices."
         ) from error
     check_limit("features", features.shape[1], str(path))
-    variables = {FEATURES: in_memory(features, open_ended=True), "label": _labels(labels, path)}
-    # In a training kernel, entry 0 says which column is the row's own.
-    serials, n_rows = features[:, 0].toarray().ravel(), features.shape[0]
-    is_permutation = features.shape[1] == n_rows + 1 and np.array_equal(np.sort(serials), np.arange(1, n_rows + 1))
-    variables[KERNEL] = in_memory(features[:, serials.astype(int)] if is_permutation else features[:, 1:])
-    return variables
+    # Entry 0 of a training kernel is its serial number: the column that is the row's own.
+    columns = features[:, 0].toarray().ravel() - 1
+    is_permutation = np.array_equal(np.sort(columns), np.arange(len(columns)))
+    return {
+        FEATURES: in_memory(features, open_ended=True),
+        KERNEL: in_memory(features[:, 1:], own_columns=columns.astype(np.int64) if is_permutation else None),
+        "label": _labels(labels),
+    }
 
 
-def _labels(rows: list[tuple[float, ...]], path: Path) -> Variable:
+def _labels(rows: list[tuple[float, ...]]) -> Variable:
     if all(len(row) <= 1 for row in rows):
         return in_memory(np.array([row[0] if row else np.nan for row in rows]))
     from sklearn.preprocessing import MultiLabelBinarizer

@@ -90,7 +90,7 @@ def _from_source(source: Source, wanted: Wanted, scratch: Path) -> Iterator[Foun
         own = "" if key.startswith("<") else names.without_side(key).replace("/", "_")
         name = (f"{source.name}_{own}" if len(keys) > 1 else source.name) if source.name else own or stem
         for matrix in _matrices(contents[key], name, source.origin(key), wanted):
-            yield Found(matrix, variable_ids(source, key, matrix.shape[0]), source)
+            yield Found(matrix, variable_ids(source, key, matrix.shape[0]), source, contents[key].own_columns)
 
 
 def _table_numbers(source: Source, table: Table, scratch: Path) -> Variable:

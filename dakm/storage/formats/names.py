@@ -4,10 +4,14 @@ import re
 
 ID = re.compile(r"#?(sample[ _.-]?)?ids?|row[ _.]?names?|__index_level_0__", re.I)
 """A column or variable of sample ids, wherever it stands."""
-FIRST_COLUMN_ID = re.compile(r"|unnamed: 0|samples?|index|((sample|file|image)[ _.]?)?name|image|file|.*[ _.]id", re.I)
+FIRST_COLUMN_ID = re.compile(
+    r"|unnamed: 0|samples?|index|((sample|file|image)[ _.]?)?name|image|file|patient|subject"
+    r"|.*([ _.]id|(?-i:[a-z]I[Dd]))",
+    re.I,
+)
 LABEL = re.compile(r"y|gt|gnd|truth|(class|true)?[ _]?labels?|class(es)?|targets?", re.I)
 GROUP = re.compile(r"(sample[ _]?)?groups?|(patient|subject)s?([ _]?id)?", re.I)
-SPLIT = re.compile(r"(splits?|set|subset|part)[ _]?\d*", re.I)
+SPLIT = re.compile(r"splits?[ _]?\d*|set|subset|part", re.I)
 
 # The word stands alone, starts a camel-case word, or follows a one-letter name: a_train, aTrain, trainX, Xtrain.
 _SIDE = re.compile(

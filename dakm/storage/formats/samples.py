@@ -29,8 +29,13 @@ def table_ids(source: Source, table: Table) -> np.ndarray | None:
     if table.id_column is None:
         return None
     ids = as_text(table.cells([table.id_column])[:, 0])
-    if table.id_column in source.claimed and len(set(ids)) < len(ids):
-        return None  # labels or patients in the first column
+    # A first column that repeats itself holds classes or patients, if it is chosen as such or can be left out.
+    share = len(set(ids)) / len(ids)
+    is_guess = not ID.fullmatch(table.name(table.id_column))
+    if (share < 1 and table.id_column in source.claimed) or (share <= 0.75 and is_guess and source.selector):
+        return None
+    if ids[-1].casefold() in ("total", "totals", "grand total", "sum"):
+        raise InputError(f"{source.path} ends with a row called {str(ids[-1])!r}; expected samples only. Remove it.")
     return checked_ids(ids, source.origin(table.id_column))
 
 
@@ -50,7 +55,7 @@ def variable_ids(source: Source, key: str, n_rows: int) -> np.ndarray | None:
 def checked_ids(ids: np.ndarray, origin: str) -> np.ndarray:
     counts = Counter(ids.tolist())
     if "" in counts:
-        raise InputError(f"{origin}: sample {ids.tolist().index('') + 1} has no id. Give every row one.")
+        raise InputError(f"{origin}: sample {ids.tolist().index('') + 1} has no id. Give it one, or remove the row.")
     if len(counts) < len(ids):
         repeated = listing((repr(name) for name, count in counts.items() if count > 1), 5)
         raise InputError(f"{origin} is taken as sample ids, but repeats {repeated}. Give every row an id of its own.")

@@ -131,7 +131,9 @@ def _rows(columns: list[Column], samples: Samples) -> list[Indices]:
 def find_groups(source: Source) -> list:
     """The sample groups in a file given without a selector."""
     names = {key: name for key, name in candidates(source).items() if not says(ID, name)}
-    return [key for key, name in names.items() if says(GROUP, name)] or list(names)
+    # A first column called "patient" passes for ids until it is claimed.
+    every = dict(enumerate(source.contents.names or ())) if isinstance(source.contents, Table) else names
+    return [key for key, name in every.items() if says(GROUP, name)] or list(names)
 
 
 def read_groups(choice: Choice, samples: Samples) -> Indices:

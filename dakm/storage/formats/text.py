@@ -12,6 +12,8 @@ ENCODING = "utf-8-sig"
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "?"})
 # A whole number with leading zeros, such as 007, is a name.
 NUMBER = re.compile(r"(?!0\d+$)[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+−]?\d+)?|inf|infinity)", re.IGNORECASE)
+# Also the preamble of an ARFF or KEEL file, and Excel's sep=; line. #N/A and #12 are cells.
+COMMENT = re.compile(r'[#%][\s#%]|@(relation|attribute|inputs?|outputs?|data)\b|"?sep=', re.IGNORECASE)
 
 
 def read_text(path: str | Path) -> str:
@@ -27,7 +29,7 @@ def read_lines(path: Path) -> Iterator[str]:
         for number, line in enumerate(lines, 1):
             if "\0" in line:
                 raise InputError(f"{path}, line {number} holds a NUL byte; expected text. Save the file as UTF-8.")
-            yield "" if re.match(r"[#%][\s#%]|@(relation|attribute|inputs?|outputs?|data)\b", line, re.I) else line
+            yield "" if COMMENT.match(line) else line
 
 
 def is_number(cell: str) -> bool:

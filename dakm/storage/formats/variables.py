@@ -29,6 +29,8 @@ class Variable:
     matlab: bool = False
     """MATLAB's habits hold: indices count from 1, and a stack runs along the last axis."""
     open_ended: bool = False
+    own_columns: np.ndarray | None = None
+    """For each row of a training kernel, its own column, if the file says."""
 
     @property
     def is_vector(self) -> bool:

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import pytest
+
+from dakm.storage.formats import read_dataset
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def write():
+    """write(a_csv="1,2") makes the file a.csv."""
+
+    def write(**files):
+        for name, text in files.items():
+            Path(".".join(name.rsplit("_", 1))).write_bytes(text.encode())
+
+    return write
+
+
+@pytest.fixture
+def build(tmp_path):
+    """read_dataset with each option's arguments in one string."""
+
+    def build(sample_groups=None, order=None, **options):
+        lists = {option: text.split() for option, text in options.items()}
+        return read_dataset(**lists, sample_groups=sample_groups, order=order, scratch=tmp_path / "scratch")
+
+    return build
