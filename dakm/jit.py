@@ -5,24 +5,19 @@ from typing import Any
 
 import numba
 
-# Sums may be reordered only where a function asks for it.
-EXACT = {"contract", "nsz"}
-REORDER = {"contract", "nsz", "reassoc"}
+# Fused multiply-adds are allowed, but sums keep their order and NaN keeps its meaning.
+FAST_MATH = {"contract", "nsz"}
+_njit: Any = numba.njit
 
 
-def jit(function: Callable[..., Any], fastmath: set[str] = EXACT) -> Any:
+def jit(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
-    compiled = numba.njit(function, nogil=True, fastmath=fastmath, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = _njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)
     try:  # noqa: SIM105
         compiled.enable_caching()
     except RuntimeError:
         pass  # Neither the install nor the home folder is writable: compile once per process.
     return compiled
-
-
-def jit_sums(function: Callable[..., Any]) -> Any:
-    """Compile a function whose sums may be taken in any order."""
-    return jit(function, REORDER)
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -32,4 +27,4 @@ def helper(function: Callable[..., Any]) -> Any:
     a short loop.
     """
     options: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
-    return numba.njit(function, nogil=True, fastmath=EXACT, error_model="numpy", **options)
+    return _njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy", **options)

@@ -5,7 +5,7 @@ import numpy as np
 from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
 from dakm.kernels.functions import check_finite
-from dakm.kernels.matrices import TILE, Arrays, Matrices, cut
+from dakm.kernels.matrices import TILE, Matrices
 
 # Asymmetry up to this share of the matrix's scale is rounding.
 ROUNDING = 1e-4
@@ -19,13 +19,12 @@ def describe(name: str, distance: bool) -> str:
 def check_entries(matrices: Matrices, name: str, distance: bool, rows: Indices, columns: Indices) -> None:
     """Name the first entry of a block that is not finite or, for distances, is negative."""
     what = describe(name, distance)
-    # The user's own array still tells a huge number from infinity.
-    block = cut(matrices.arrays[name], rows, columns) if isinstance(matrices, Arrays) else matrices.read(name, rows, columns)
+    block = matrices.original(name, rows, columns)  # which still tells a huge number from infinity
     block = block.toarray() if hasattr(block, "toarray") else block
     bad = ~(np.abs(block) <= np.finfo(np.float32).max)
     if bad.any():
         row, column = np.unravel_index(bad.argmax(), bad.shape)
-        check_finite(block[row : row + 1, column : column + 1], what, rows[row], columns[column])
+        check_finite(block[row : row + 1, column : column + 1], what, int(rows[row]), int(columns[column]))
     if distance and block.min() < -ROUNDING * abs(block.max()):
         row, column = np.unravel_index(block.argmin(), block.shape)
         raise InputError(
@@ -53,8 +52,8 @@ def checked_tile(matrices: Matrices, name: str, distance: bool, rows: Indices, c
         row, column = np.unravel_index(bad.argmax(), bad.shape)
         raise InputError(
             f"{describe(name, distance)} is not symmetric: entry ({rows[row]}, {columns[column]}) is "
-            f"{upper[row, column]:g}, but ({columns[column]}, {rows[row]}) is {lower[column, row]:g} (counting from 0). "
-            "Rows and columns must be the same samples in the same order."
+            f"{upper[row, column]:g}, but ({columns[column]}, {rows[row]}) is {lower[column, row]:g}, counting "
+            "from 0. Rows and columns must be the same samples in the same order."
         )
     return upper
 
@@ -66,8 +65,8 @@ def check_role(name: str, distance: bool, diagonal: Floats, mean: float) -> None
     if distance:
         if not hollow:
             raise InputError(
-                f"{what} has {diagonal[np.abs(diagonal).argmax()]:g} on its diagonal, where distances are 0. If it is a "
-                "kernel, pass it with kernel='precomputed' or --kernels."
+                f"{what} has {diagonal[np.abs(diagonal).argmax()]:g} on its diagonal, where distances are 0. If it "
+                "is a kernel, pass it with kernel='precomputed' or --kernels."
             )
     elif hollow and mean > 0:
         raise InputError(

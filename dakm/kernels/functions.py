@@ -22,6 +22,10 @@ class Measure:
     precise: bool = True  # products in float64
     polynomial: tuple[float, float, float] | None = None  # gamma, coef0, degree
 
+    @property
+    def keeps_sparse(self) -> bool:
+        return self.metric in BY_PRODUCTS and self.offset is None
+
     def check(self, features: Features, first_row: int = 0) -> None:
         """Refuse values that this measure cannot take."""
         check_finite(features, f"View '{self.view}'", first_row)
@@ -34,10 +38,9 @@ class Measure:
 
     def prepare(self, features: Features) -> Features:
         """The features as `between` takes them."""
-        by_products = self.metric in ("sqeuclidean", "dot")
-        dtype = np.float64 if by_products and self.precise else np.float32
+        dtype = np.float64 if self.metric in BY_PRODUCTS and self.precise else np.float32
         if sp.issparse(features):
-            if by_products and self.offset is None:
+            if self.keeps_sparse:
                 return sp.csr_array(features if self.scale is None else features * self.scale, dtype=np.float64)
             features = features.toarray()
         if self.offset is not None:
@@ -88,6 +91,7 @@ METRICS: dict[str, Callable[[Features, Features], Floats]] = {
     "cityblock": histograms.cityblock,
     "intersection": histograms.intersection,
 }
+BY_PRODUCTS = ("sqeuclidean", "dot")
 NON_NEGATIVE = ("chi2", "intersection")
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -99,7 +103,9 @@ def check_finite(values: Features, what: str, first_row: int = 0, first_column: 
         return
     bad = ~(np.abs(stored) <= FLOAT32_MAX)
     at = int(bad.argmax())
-    row, column = (axis[at] for axis in values.tocoo().coords) if sp.issparse(values) else np.unravel_index(at, bad.shape)
+    row, column = (
+        (axis[at] for axis in values.tocoo().coords) if sp.issparse(values) else np.unravel_index(at, bad.shape)
+    )
     value = float(values[row, column])
     found = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}, beyond float32's range,"
     raise InputError(

@@ -11,7 +11,7 @@ STRIP = 128
 EMPTY = np.float32(1e9)
 
 
-def _strips(right: Floats, fill: float) -> Floats:
+def _strips(right: Floats, fill: float | np.float32) -> Floats:
     """(samples, d) as (strips, d + 1, STRIP). The extra feature, and the padding, are `fill`."""
     samples, d = right.shape
     padded = np.full((-(-samples // STRIP) * STRIP, d + 1), fill, np.float32)

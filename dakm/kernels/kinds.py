@@ -116,7 +116,7 @@ class KernelChoice:
         return Measure(view, metric, mean if centre else None, scale, precise, polynomial)
 
 
-def _moments(features: Features) -> tuple[Floats, Floats]:
+def _moments(features: Features) -> tuple[Floats, Any]:
     if sp.issparse(features):
         features = features.astype(np.float64)
         mean = features.mean(axis=0)
@@ -145,6 +145,8 @@ def _check_parameters(values: Mapping[str, Any], kinds: Sequence[str]) -> None:
                 "rbf, chi2 and laplacian take gamma; poly takes gamma, degree and coef0."
             )
         if not isinstance(value, Real) or not np.isfinite(float(value)) or (key != "coef0" and value <= 0):
-            raise InputError(f"kernel_params has {key} = {value!r}; it must be a{'' if key == 'coef0' else ' positive'} number.")
+            raise InputError(
+                f"kernel_params has {key} = {value!r}; it must be a{'' if key == 'coef0' else ' positive'} number."
+            )
         if key == "degree" and value % 1:
             raise InputError(f"kernel_params has degree = {value!r}; it must be a whole number.")

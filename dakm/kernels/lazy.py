@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from dakm import cancel
 from dakm.arrays import Floats, Indices
+from dakm.digest import digest
 from dakm.errors import InputError
 from dakm.kernels.kinds import Kernel
 from dakm.kernels.matrices import TILE, Arrays, Matrices
@@ -60,6 +61,11 @@ class Kernels:
     def shape(self) -> tuple[int, int, int]:
         return len(self.rows), len(self.columns), len(self.kernels)
 
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """Equal for equal kernels, within one job."""
+        return self.matrices.identity, self.kernels, digest(self.rows, self.columns)
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -67,10 +73,14 @@ class Kernels:
         return f"Kernels({self.names}, shape={self.shape})"
 
     def __deepcopy__(self, memo: Any) -> "Kernels":
-        return copy.copy(self)  # Nothing here is ever changed in place, and scikit-learn's clone must not copy matrices.
+        return copy.copy(
+            self
+        )  # Nothing here is ever changed in place, and scikit-learn's clone must not copy matrices.
 
     def __getitem__(self, key: Any) -> "Kernels":
-        parts = [slice(None) if part is Ellipsis else part for part in (key if isinstance(key, tuple) else (key,))]
+        parts: list[Any] = [
+            slice(None) if part is Ellipsis else part for part in (key if isinstance(key, tuple) else (key,))
+        ]
         if len(parts) > 3:
             raise IndexError("Kernels has three axes: rows, columns and kernels.")
         rows, columns, kernels = parts + [slice(None)] * (3 - len(parts))
@@ -105,10 +115,12 @@ class Kernels:
 
     def panels(self, samples: Indices) -> list[slice]:
         """`samples`, which are sorted rows or columns, cut into runs that each lie within one tile."""
-        tiles = (samples if self.matrices.stored else np.arange(len(samples))) // TILE
+        tiles = (samples if self.matrices.tiled else np.arange(len(samples))) // TILE
         # A sample may be repeated, so a run can outgrow a tile.
         edges = [0, *(np.flatnonzero(np.diff(tiles)) + 1), len(samples)]
-        return [slice(at, min(at + TILE, end)) for start, end in itertools.pairwise(edges) for at in range(start, end, TILE)]
+        return [
+            slice(at, min(at + TILE, end)) for start, end in itertools.pairwise(edges) for at in range(start, end, TILE)
+        ]
 
     def read(self, which: Iterable[int], rows: slice, columns: slice) -> Iterator[tuple[int, Floats]]:
         """One tile of each wanted kernel, with its number. A matrix that serves several is read once."""
@@ -126,7 +138,9 @@ class Kernels:
     def resident(self, at: int) -> Floats | None:
         """Kernel `at` as one array, if the solver can use it where it lies."""
         whole = np.arange(self.matrices.shape[0])
-        if self.kernels[at].from_distance or not (np.array_equal(self.rows, whole) and np.array_equal(self.columns, whole)):
+        if self.kernels[at].from_distance or not (
+            np.array_equal(self.rows, whole) and np.array_equal(self.columns, whole)
+        ):
             return None
         return self.matrices.resident(self.kernels[at].matrix)
 
@@ -159,9 +173,10 @@ def _named_arrays(kernels: Any) -> tuple[dict[str, Any], bool]:
 
 def _unstack(kernels: Any) -> Sequence[Any]:
     if isinstance(kernels, list | tuple):
-        is_one_matrix = kernels and hasattr(kernels[0], "__len__") and not sp.issparse(kernels[0])
-        is_one_matrix = is_one_matrix and len(kernels[0]) and np.isscalar(next(iter(kernels[0])))
-        return [kernels] if is_one_matrix and getattr(kernels[0], "ndim", 1) == 1 else kernels
+        # One matrix as nested lists has rows of numbers, where a list of kernels has matrices.
+        first = kernels[0] if kernels else None
+        is_row = isinstance(first, list | tuple) and first and np.isscalar(first[0])
+        return [kernels] if is_row or getattr(first, "ndim", 0) == 1 else kernels
     if isinstance(kernels, str | os.PathLike):
         raise InputError(f"X is the path {str(kernels)!r}. Open a store with Kernels.open(path).")
     if getattr(kernels, "ndim", 2) == 3:

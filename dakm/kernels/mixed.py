@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from dakm.arrays import Floats
+from dakm.digest import digest
 from dakm.errors import InputError
 from dakm.kernels.lazy import Kernels
 
@@ -28,6 +30,10 @@ class Stack:
     def __len__(self) -> int:
         return len(self.base.kernels) + sum(len(mixture.weights) for mixture in self.mixtures)
 
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        return self.base.identity, *(digest(mixture.weights, mixture.geometric) for mixture in self.mixtures)
+
     def extended(self, mixture: Mixture) -> "Stack":
         return Stack(self.base, (*self.mixtures, mixture))
 
@@ -44,7 +50,7 @@ class Stack:
         for at, tile in inner.read(wanted.difference(new).union(np.flatnonzero(weights.any(axis=0))), rows, columns):
             if at in wanted:
                 yield at, tile
-            users = np.flatnonzero(weights[:, at])
+            users = np.flatnonzero(weights[:, at]).tolist()
             term = self._logarithm(at, tile) if mixture.geometric and len(users) else tile
             for user in users:
                 if user in totals:

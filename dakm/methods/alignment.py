@@ -4,7 +4,7 @@ H is the centring matrix. No centred copy is made: ⟨HAH, HBH⟩ = ⟨A, B⟩ �
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,9 @@ class Sums:
     """Sums over n kernels on m samples, each less a constant `shift` near its mean, so that little cancels."""
 
     shift: Floats  # (n,)
+    counts: Floats  # (m,) entries of each row that are in the sums so far
+    diagonal_seen: Floats  # (m,) 1 where the diagonal entry is among them
+    mass: Floats  # (q,) Σ v_i v_j over those entries, which is 0 in the end
     products: Floats  # (n, n) ⟨K_p, K_q⟩
     rows: Floats  # (n, m) K 1
     diagonal: Floats  # (n, m)
@@ -30,12 +33,25 @@ class Sums:
     @classmethod
     def zeros(cls, shift: Floats, m: int, q: int) -> "Sums":
         n = len(shift)
-        return cls(shift, np.zeros((n, n)), np.zeros((n, m)), np.zeros((n, m)), np.zeros((n, q)))
+        return cls(
+            shift,
+            np.zeros(m),
+            np.zeros(m),
+            np.zeros(q),
+            np.zeros((n, n)),
+            np.zeros((n, m)),
+            np.zeros((n, m)),
+            np.zeros((n, q)),
+        )
 
     def add_tile(self, tiles: Sequence[Floats], rows: slice, columns: slice, vectors: Floats) -> None:
         """Count one tile of every kernel, and its mirror image. `vectors` is (m, q) float32."""
         n, (height, width) = len(tiles), tiles[0].shape
         copies = 1 if rows == columns else 2
+        self.counts[rows] += width
+        self.counts[columns] += height * (copies - 1)
+        self.mass[:] += copies * vectors[rows].sum(axis=0, dtype=float) * vectors[columns].sum(axis=0, dtype=float)
+        self.diagonal_seen[rows] += copies == 1
         step = min(height, max(8, CHUNK // (n * width)))
         narrow, wide = np.empty((n, step, width), np.float32), np.empty((n, step, width))
         ones, shift = np.ones(max(step, width)), self.shift.astype(np.float32)
@@ -57,9 +73,27 @@ class Sums:
                 applied = (narrow.reshape(-1, width) @ vectors[columns]).reshape(n, count, -1)
                 self.forms[:] += copies * np.einsum("nrq,rq->nq", applied, vectors[here])
 
+    def shifted(self, shift: Floats) -> "Sums":
+        """The same entries, less another constant."""
+        change = self.shift - shift
+        cross = np.outer(change, self.rows.sum(axis=1))
+        return replace(
+            self,
+            shift=shift,
+            products=self.products + cross + cross.T + self.counts.sum() * np.outer(change, change),
+            rows=self.rows + np.outer(change, self.counts),
+            diagonal=self.diagonal + np.outer(change, self.diagonal_seen),
+            forms=self.forms + np.outer(change, self.mass),
+        )
+
     def merged(self, *others: "Sums") -> "Sums":
-        parts = ("products", "rows", "diagonal", "forms")
-        return replace(self, **{part: sum((getattr(other, part) for other in others), getattr(self, part)) for part in parts})
+        """The sums over the tiles of all. Each may have its own shift."""
+        total = self
+        for other in others:
+            other = other.shifted(self.shift)
+            parts = [part.name for part in fields(self) if part.name != "shift"]
+            total = replace(total, **{part: getattr(total, part) + getattr(other, part) for part in parts})
+        return total
 
     @property
     def m(self) -> int:
@@ -79,15 +113,9 @@ class Sums:
         totals = self.rows.sum(axis=1)
         return self.products - 2 / self.m * self.rows @ self.rows.T + np.outer(totals, totals) / self.m**2
 
-    @property
-    def plain_products(self) -> Floats:
-        """⟨K_p, K_q⟩ with the shifts put back, (n, n)."""
-        cross = np.outer(self.shift, self.rows.sum(axis=1))
-        return self.products + cross + cross.T + self.m**2 * np.outer(self.shift, self.shift)
-
     def alignment(self, centred: bool) -> Floats:
         """The cosines between the kernels, (n, n). Centred, a constant kernel aligns with nothing."""
-        products = self.centred_products if centred else self.plain_products
+        products = self.centred_products if centred else self.shifted(np.zeros(len(self.shift))).products
         squares = np.maximum(products.diagonal(), 0)
         if centred:
             squares = squares * (spreads(self.diagonals, self.means) > 0)
@@ -119,7 +147,8 @@ def centred_labels(labels: Floats, rows: Floats | slice = slice(None)) -> Floats
     return out
 
 
-def target_alignment(sums: Sums, forms: Floats, labels: Floats) -> Floats:
-    """Each kernel's centred alignment with YYᵀ, given yᵀKy (n, classes) for centred labels (m, classes)."""
+def cosine_with_labels(sums: Sums, labels: Floats, centred: bool = True) -> Floats:
+    """Each kernel's alignment with YYᵀ, from a pass over `labels`. The plain one needs sums without a shift."""
     label_norm = np.linalg.norm(labels.T.astype(np.float64) @ labels)
-    return ratio(forms.sum(axis=1), np.sqrt(np.maximum(sums.centred_products.diagonal(), 0)) * label_norm)
+    squares = (sums.centred_products if centred else sums.products).diagonal()
+    return ratio(sums.forms.sum(axis=1), np.sqrt(np.maximum(squares, 0)) * label_norm)

@@ -1,7 +1,5 @@
 """Accuracy and average precision, where a label of 0 counts as neither positive nor negative."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from dakm.arrays import Floats, Indices
@@ -67,6 +65,3 @@ def mean_average_precision(targets: Targets, scores: Floats) -> float:
             for at in range(scores.shape[1])
         ]
     )
-
-
-Score = Callable[[Targets, Floats], float]

@@ -39,7 +39,9 @@ def relevance(sums: Sums, forms: Floats, labels: Floats) -> Relevance:
     )
     # What is left of a kernel that is only a diagonal is rounding.
     kernels = np.where(kernels > 1e-12 * sums.products.diagonal(), kernels, 0)
-    cross = u_centred(forms - sums.diagonal @ squares, kernel_rows @ label_rows.T, np.outer(kernel_totals, label_totals))
+    cross = u_centred(
+        forms - sums.diagonal @ squares, kernel_rows @ label_rows.T, np.outer(kernel_totals, label_totals)
+    )
     between = squares.T @ squares
     targets = u_centred((labels.T @ labels) ** 2 - between, between, np.outer(label_totals, label_totals))
     root = np.sqrt(m * (m - 3) / 2)

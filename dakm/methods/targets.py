@@ -31,7 +31,9 @@ class Targets:
         return len(self.signs)
 
     def __getitem__(self, rows: Indices | slice) -> "Targets":
-        return Targets(self.kind, self.signs[rows], self.weights[rows], None if self.units is None else self.units[rows])
+        return Targets(
+            self.kind, self.signs[rows], self.weights[rows], None if self.units is None else self.units[rows]
+        )
 
     @property
     def codes(self) -> Indices:
@@ -46,7 +48,7 @@ class Targets:
         return self.weights[:, column % self.weights.shape[1]] * (self.signs[:, column] != 0)
 
     def weighted(self, class_weight: Any, classes: Any, sample_weight: Floats) -> "Targets":
-        """Apply scikit-learn's `class_weight` and `sample_weight`. Multi-label weights are for 0 and 1 in each column."""
+        """Apply scikit-learn's weights. Multi-label class weights are for the 0 and 1 of each column."""
         weights = sample_weight[:, None]
         if self.kind != "multilabel":
             weights = weights * _class_weights(class_weight, list(classes), self.codes, sample_weight)[self.codes, None]

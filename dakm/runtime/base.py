@@ -5,6 +5,7 @@ import threading
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, Self, TypeVar
 
@@ -36,7 +37,7 @@ def _run(job: str, function: Callable[[Item], Result], item: Item) -> Result:
 
 
 class Runtime:
-    """One job's scheduler, memory, scratch folder and shared results. Leaving the context stops and removes them all."""
+    """One job's scheduler, memory, scratch folder and shared results. Leaving the context ends them all."""
 
     remote: bool  # tasks run in other processes, so they get paths and never matrices
     slots: int  # tasks that run at once
@@ -77,6 +78,10 @@ class Runtime:
                 graph[key] = Task(key, merge, *map(TaskRef, parts[start : start + FAN_IN]))
         return self._compute(graph, keys, label)[0]
 
+    def local(self) -> AbstractContextManager["Runtime"]:
+        """A runtime in this process, for work on data that only this process has."""
+        return nullcontext(self)
+
     def lock(self, key: Hashable) -> Any:
         return self._locks[key]
 
@@ -110,7 +115,9 @@ class Runtime:
         # The function carries the labels and indices that all tasks need, so it is in the graph once.
         graph: dict[Any, Any] = {name: DataNode(name, function)}
         keys = [(name, at) for at in range(len(items))]
-        graph.update({key: Task(key, _run, self.job, TaskRef(name), item) for key, item in zip(keys, items, strict=True)})
+        graph.update(
+            {key: Task(key, _run, self.job, TaskRef(name), item) for key, item in zip(keys, items, strict=True)}
+        )
         return graph, keys
 
     def _compute(self, graph: dict, keys: list, label: str) -> Sequence[Any]:

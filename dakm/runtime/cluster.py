@@ -5,13 +5,14 @@ import importlib.metadata
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, as_completed
 
 from dakm import cancel
 from dakm.errors import DakmError, ResourceError
 from dakm.runtime.base import Progress, Runtime, thread_pools
 from dakm.runtime.scratch import Scratch
-from dakm.runtime.threads import BASELINE, local_memory
+from dakm.runtime.threads import BASELINE, Threads, local_memory
 
 # Dask pauses a worker at 80% of its limit.
 USABLE = 0.72
@@ -45,6 +46,9 @@ class Cluster(Runtime):
             for worker in workers
         )
         self._running: dict[int, list] = {}
+
+    def local(self) -> Runtime:
+        return Threads(min(CPU_COUNT, 4), self.progress)
 
     def everywhere(self, function: Callable[..., Any], *args: Any) -> None:
         for worker, answer in self.client.run(function, *args, on_error="return").items():

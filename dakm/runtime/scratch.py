@@ -42,7 +42,9 @@ class Scratch:
 def require_disk(folder: Path, size: int, remedy: str) -> None:
     free = shutil.disk_usage(folder).free
     if size > free:
-        raise ResourceError(f"The job needs {format_bytes(size)} in {folder}, which has {format_bytes(free)} free. {remedy}")
+        raise ResourceError(
+            f"The job needs {format_bytes(size)} in {folder}, which has {format_bytes(free)} free. {remedy}"
+        )
 
 
 @contextmanager

@@ -75,15 +75,15 @@ def _violation(problem: Problem, block: int, t: int, bias: float, side: int) -> 
 
 @helper
 def _join(work: WorkingSet, block: int, sample: int) -> None:
-    at = work.count[block]
+    at = work.size[block]
     work.members[block, at], work.inside[block, sample] = sample, True
     work.filled[block, at] = work.room[block, at] = 0
-    work.count[block] = at + 1
+    work.size[block] = at + 1
 
 
 @helper
 def _clear(work: WorkingSet, block: int) -> None:
-    work.count[block], work.direct[block] = 0, -1
+    work.size[block], work.direct[block] = 0, -1
     for t in range(work.inside.shape[1]):
         work.inside[block, t] = False
 
@@ -95,7 +95,7 @@ def _admit(problem: Problem, work: WorkingSet, block: int, bias: float, gap: flo
     for t in range(m):
         if not work.inside[block, t] and problem.lower[t] < problem.coef[block, t] < problem.upper[t]:
             _join(work, block, t)
-    quota = max(32, work.count[block] // 2)
+    quota = max(32, work.size[block] // 2)
     for side in range(2):
         for at in range(BINS):
             histogram[at] = 0
@@ -123,8 +123,8 @@ def _go_direct(problem: Problem, work: WorkingSet, block: int, always: bool) -> 
     for kernel in range(len(work.metric)):
         if problem.block[kernel] == block and work.metric[kernel] != 0:
             single, used = kernel, used + 1
-    if used == 1 and problem.fetch == 0 and (always or m <= DIRECT_SIZE or work.count[block] > DIRECT_SHARE * m):
-        work.count[block] = 0
+    if used == 1 and problem.fetch == 0 and (always or m <= DIRECT_SIZE or work.size[block] > DIRECT_SHARE * m):
+        work.size[block] = 0
         for t in range(m):
             _join(work, block, t)
         work.direct[block] = single
@@ -134,13 +134,13 @@ def _go_direct(problem: Problem, work: WorkingSet, block: int, always: bool) -> 
 def _load(problem: Problem, work: WorkingSet, block: int, bias: float) -> None:
     """Copy the members' gradients to float32, less the bias, so that they are near zero, where float32 is finest."""
     members, diagonal = work.members[block], work.diagonal[block]
-    for t in range(work.count[block]):
+    for t in range(work.size[block]):
         work.gradient[block, t] = problem.gradient[block, members[t]] - bias
         diagonal[t] = 0
         set_masks(problem, work, block, t)
     for kernel in range(len(work.metric)):
         if problem.block[kernel] == block and work.metric[kernel] != 0:
-            for t in range(work.count[block]):
+            for t in range(work.size[block]):
                 diagonal[t] += work.metric[kernel] * problem.diagonal[kernel, members[t]]
 
 
@@ -150,7 +150,7 @@ def _shrink(problem: Problem, work: WorkingSet, block: int, bias: float) -> None
     wanted = 0
     for t in range(len(problem.y)):
         wanted += max(_violation(problem, block, t, bias, 0), _violation(problem, block, t, bias, 1)) >= 0
-    if 2 * wanted + 64 < work.count[block]:
+    if 2 * wanted + 64 < work.size[block]:
         empty_pool(work)
         _clear(work, block)
 

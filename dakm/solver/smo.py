@@ -5,6 +5,8 @@ y. The pair is chosen as in Fan, Chen and Lin (2005): the largest gradient that 
 most.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dakm.arrays import Floats
@@ -19,7 +21,7 @@ ZERO = np.float32(0)
 @helper
 def _gathered_row(problem: Problem, work: WorkingSet, block: int, member: int) -> Floats:
     """One row of the block's kernel on its members. Only columns that joined since the last call are gathered."""
-    count, sample = work.count[block], np.int64(work.members[block, member])
+    count, sample = work.size[block], np.int64(work.members[block, member])
     if work.direct[block] >= 0:
         return kernel_row(problem, work.direct[block], sample)
     start, filled = work.offset[block, member], work.filled[block, member]
@@ -46,13 +48,13 @@ def _gathered_row(problem: Problem, work: WorkingSet, block: int, member: int) -
 @helper
 def empty_pool(work: WorkingSet) -> None:
     work.pool_used[0] = 0
-    for block in range(len(work.count)):
-        for t in range(work.count[block]):
+    for block in range(len(work.size)):
+        for t in range(work.size[block]):
             work.filled[block, t] = work.room[block, t] = 0
 
 
 @helper
-def _extreme(gradient: Floats, mask: Floats, count: int, sign: np.float32, floor: np.float32, bits: np.int32) -> int:
+def _extreme(gradient: Floats, mask: Floats, count: int, sign: np.float32, floor: np.float32, bits: Any) -> int:
     """Argmax of sign · gradient where the mask allows, or −1 if that is nowhere above `floor`."""
     best = np.int32(0)
     for t in range(count):
@@ -62,14 +64,14 @@ def _extreme(gradient: Floats, mask: Floats, count: int, sign: np.float32, floor
 
 @helper
 def _partner(
-    work: WorkingSet, block: int, row: Floats, top: np.float32, own: np.float32, bits: np.int32, enough: np.float32
+    work: WorkingSet, block: int, row: Floats, top: np.float32, own: np.float32, bits: Any, enough: np.float32
 ) -> int:
     """The member that gains most, slope² / curvature, by falling; −1 if no slope is as steep as `enough`."""
     gradient, no_fall, diagonal = work.gradient[block], work.no_fall[block], work.diagonal[block]
     # Rounding or an indefinite kernel can make a curvature zero or negative: such a pair runs to its bounds.
     flat = np.float32(1e-7) * abs(own) + np.float32(1e-30)
     best = steepest = np.int32(0)
-    for t in range(work.count[block]):
+    for t in range(work.size[block]):
         slope = max(top - gradient[t] + no_fall[t], ZERO)
         curvature = max(own + diagonal[t] - row[t] - row[t], flat)
         best = larger_key(best, slope * slope / curvature, np.int32(t), bits)
@@ -79,14 +81,14 @@ def _partner(
 
 @helper
 def _descend(
-    work: WorkingSet, block: int, risen: Floats, fallen: Floats, step: np.float32, known: int, bits: np.int32
+    work: WorkingSet, block: int, risen: Floats, fallen: Floats, step: np.float32, known: int, bits: Any
 ) -> int:
     """Update the gradient and, in the same loop, find the next variable to raise. `known` is one that may rise."""
     gradient, no_rise = work.gradient[block], work.no_rise[block]
     # Measured from a value within the violation, the keys keep their precision as the violation shrinks.
     floor = gradient[known] - step * (risen[known] - fallen[known])
     best = np.int32(known)
-    for t in range(work.count[block]):
+    for t in range(work.size[block]):
         value = gradient[t] - step * (risen[t] - fallen[t])
         gradient[t] = value
         best = larger_key(best, value - floor + no_rise[t], np.int32(t), bits)
@@ -114,7 +116,7 @@ def _move(problem: Problem, work: WorkingSet, p: int, i: int, q: int, j: int, st
 
 
 @helper
-def _step(problem: Problem, work: WorkingSet, p: int, i: int, q: int, tol: float, bits: np.int32) -> int:
+def _step(problem: Problem, work: WorkingSet, p: int, i: int, q: int, tol: float, bits: Any) -> int:
     """Raise member i of block p against its best partner in block q. Returns q's next candidate, or −1 if optimal."""
     if work.pool_used[0] + 2 * len(problem.y) > len(work.pool):
         empty_pool(work)  # Now, and not between the two rows of a step.
@@ -139,9 +141,9 @@ def optimise(problem: Problem, work: WorkingSet, tol: float, bottom: float, top:
 
     `bottom` and `top` bound the gradients of the variables that may fall and rise.
     """
-    blocks, bits = len(work.count), np.int32(1)
+    blocks, bits = len(work.size), np.int32(1)
     for block in range(blocks):
-        while bits < work.count[block]:
+        while bits < work.size[block]:
             bits = np.int32(2 * bits + 1)
     steps = 0
     while steps < limit and not problem.stop[0]:
@@ -149,7 +151,7 @@ def optimise(problem: Problem, work: WorkingSet, tol: float, bottom: float, top:
         p = q = i = -1
         high, low, own_low = -np.inf, np.inf, np.inf
         for block in range(blocks):
-            gradient, count = work.gradient[block], work.count[block]
+            gradient, count = work.gradient[block], work.size[block]
             rising = _extreme(gradient, work.no_rise[block], count, np.float32(1), np.float32(bottom), bits)
             falling = _extreme(gradient, work.no_fall[block], count, np.float32(-1), np.float32(-top), bits)
             block_low = gradient[falling] if falling >= 0 else np.inf

@@ -28,7 +28,7 @@ class Problem(NamedTuple):
 class WorkingSet(NamedTuple):
     """The variables that SMO moves, packed to the left of each row, in float32."""
 
-    count: Indices  # (g,)
+    size: Indices  # (g,)
     members: Indices  # (g, m) uint32 samples
     inside: Indices  # (g, m) bool, by sample
     direct: Indices  # (g,) if every sample is a member, in order, the kernel whose rows serve as they are; else -1

@@ -41,15 +41,29 @@ class Solver:
         self.rows, self.effort = rows, effort
         self._membership = block == np.arange(g)[:, None]
         self._problem = Problem(
-            rows.address, rows.fetch, rows.diagonal, block, np.ones(n), *np.zeros((3, m)), *np.zeros((2, g, m)),
-            np.zeros((n, m)), np.zeros((g, m)), cancel.flag(),
-        )  # fmt: skip
+            address=rows.address,
+            fetch=rows.fetch,
+            diagonal=rows.diagonal,
+            block=block,
+            weight=np.ones(n),
+            product=np.zeros((n, m)),
+            stop=cancel.flag(),
+            **{name: np.zeros(m) for name in ("y", "lower", "upper")},
+            **{name: np.zeros((g, m)) for name in ("coef", "applied", "gradient")},
+        )
         self._work = WorkingSet(
-            np.zeros(g, np.int64), np.zeros((g, m), np.uint32), np.zeros((g, m), bool), np.full(g, -1, np.int64),
-            np.ones(n, np.float32), np.ones(g), *np.zeros((4, g, m), np.float32), np.zeros(m, np.float32),
-            np.empty(max(4 * m, min(effort.memory // 4, 2 * g * m * m)), np.float32), np.zeros(1, np.int64),
-            *np.zeros((3, g, m), np.int64),
-        )  # fmt: skip
+            size=np.zeros(g, np.int64),
+            members=np.zeros((g, m), np.uint32),
+            inside=np.zeros((g, m), bool),
+            direct=np.full(g, -1, np.int64),
+            metric=np.ones(n, np.float32),
+            scale=np.ones(g),
+            zeros=np.zeros(m, np.float32),
+            pool=np.empty(max(4 * m, min(effort.memory // 4, 2 * g * m * m)), np.float32),
+            pool_used=np.zeros(1, np.int64),
+            **{name: np.zeros((g, m), np.float32) for name in ("gradient", "diagonal", "no_rise", "no_fall")},
+            **{name: np.zeros((g, m), np.int64) for name in ("offset", "filled", "room")},
+        )
         self._scratch = np.zeros(max(m, BINS), np.int64)
         self._cap = effort.max_iter if effort.max_iter > 0 else max(10**7, 100 * g * m)
         self._exact = True
@@ -160,5 +174,5 @@ class Solver:
 
     def _empty_working_set(self) -> None:
         work = self._work
-        work.count[:] = work.pool_used[:] = work.inside[:] = 0
+        work.size[:] = work.pool_used[:] = work.inside[:] = 0
         work.direct[:] = -1

@@ -1,0 +1,40 @@
+"""The `dakm` command. Its modules import the heavy libraries inside their functions, so that --help is quick."""
+
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+
+from cyclopts import App
+
+from dakm.cli.data import align, build, info, verify
+from dakm.cli.demo import demo
+from dakm.cli.models import evaluate, predict, train
+from dakm.errors import DakmError
+
+app = App(
+    name="dakm",
+    help="Distributed multiple kernel learning: one classifier from many kernels.",
+    help_format="plaintext",
+    result_action="return_value",
+)
+COMMANDS: list[Callable[..., object]] = [demo, build, train, evaluate, predict, align, info, verify]
+for position, command in enumerate(COMMANDS):
+    app.command(command, sort_key=position)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. What a user can mend ends in a message, not a traceback."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            return app(arguments) or 0
+    except (DakmError, OSError, MemoryError) as error:
+        print(f"Error: {error or 'out of memory'}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous)

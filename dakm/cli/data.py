@@ -1,0 +1,223 @@
+"""Commands about stores: build, align, info and verify."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from dakm.cli.display import as_json, note, say, table
+from dakm.cli.options import ANYWHERE, Flag, Several, Where, number, pairs
+from dakm.errors import InputError
+
+
+def build(
+    store: str,
+    /,
+    *,
+    kernels: Several = None,
+    distances: Several = None,
+    features: Several = None,
+    kernel: Several = None,
+    kernel_params: Several = None,
+    standardize: Flag = False,
+    labels: Several = None,
+    splits: Several = None,
+    sample_groups: str | None = None,
+    test_kernels: Several = None,
+    test_distances: Several = None,
+    test_features: Several = None,
+    test_labels: Several = None,
+    split: str | None = None,
+    add: Flag = False,
+    overwrite: Flag = False,
+    json: Flag = False,
+    where: Where = ANYWHERE,
+) -> None:
+    """Build a store from kernels, distances or features.
+
+    FILE:NAME picks a variable or column (FILE:D_* several), and NAME=FILE names a kernel. A build that was killed goes
+    on where it stopped when it is run again.
+
+    Parameters
+    ----------
+    store
+        Path or URL of the store.
+    kernels
+        Files of kernel matrices.
+    distances
+        Files of distance matrices D, used as exp(-D / mean D).
+    features
+        Files of features, one view each.
+    kernel
+        For the features: rbf (default), multiscale, chi2, laplacian, intersection, linear or poly. Several give a
+        kernel each; VIEW=KIND or VIEW=KIND,KIND is for one view.
+    kernel_params
+        gamma=0.1, degree=2 or coef0=0; VIEW:gamma=0.1 for one view.
+    standardize
+        Z-score the features on the training rows.
+    labels
+        A column of classes, a table of 0 and 1, or VOC's files.
+    splits
+        Columns of train, val and test, or MATLAB's index lists.
+    sample_groups
+        A column such as the patient. A group's samples stay in one fold.
+    test_kernels
+        Test x train matrices, paired with --kernels by name.
+    test_distances
+        The same for --distances.
+    test_features
+        The same for --features.
+    test_labels
+        Labels of the test files.
+    split
+        The split whose training rows --standardize uses.
+    add
+        Add these kernels to an existing store.
+    overwrite
+        Replace an existing store or, with --add, kernels of the same name.
+    json
+        Print JSON.
+    """
+    from dakm.cli.describe import describe_store
+    from dakm.storage.build import BuildOptions, build_store, check_destination
+    from dakm.storage.formats import read_dataset
+    from dakm.storage.store import Store
+
+    if not features and (kernel or kernel_params or standardize):
+        raise InputError(
+            "--kernel, --kernel-params and --standardize are for --features. Kernel files go after --kernels."
+        )
+    if split and not standardize:
+        raise InputError("--split chooses the rows for --standardize. A file of splits goes after --splits.")
+    if add and (labels or splits or sample_groups or test_labels):
+        raise InputError("--add takes only kernels, distances and features: the store keeps its labels and splits.")
+    check_destination(store, BuildOptions(add=add, overwrite=overwrite))
+    files = {"kernels": kernels, "distances": distances, "features": features, "labels": labels}
+    files |= {"splits": splits, "test_kernels": test_kernels, "test_distances": test_distances}
+    files |= {"test_features": test_features, "test_labels": test_labels}
+    order = Store(store).vector("ids") if add else None
+    with where.runtime() as runtime:
+        given: dict[str, Any] = {name: specs or () for name, specs in files.items()}
+        order = None if order is None else order.tolist()
+        dataset = read_dataset(**given, sample_groups=sample_groups, order=order, scratch=runtime.scratch.folder())
+        views = [matrix.name for matrix in dataset.matrices if matrix.role == "features"]
+        options = BuildOptions(
+            _kinds(kernel or [], views), _parameters(kernel_params or []), standardize, split, add, overwrite
+        )
+        built = build_store(store, dataset, options, runtime)
+    describe_store(built, json)
+
+
+def _kinds(items: list[str], views: list[str]) -> dict[str, list[str]]:
+    shared = [kind for item in items if "=" not in item for kind in item.lower().split(",")] or ["rbf"]
+    own = pairs([item for item in items if "=" in item], "--kernel", "VIEW=KIND")
+    return dict.fromkeys(views, shared) | {view: kinds.lower().split(",") for view, kinds in own.items()}
+
+
+def _parameters(items: list[str]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs(items, "--kernel-params", "NAME=NUMBER").items():
+        view, _, name = key.rpartition(":")
+        (found.setdefault(view, {}) if view else found)[name] = number(value, "--kernel-params")
+    return found
+
+
+def align(
+    store: str,
+    /,
+    *,
+    split: str | None = None,
+    similarity: Literal["centered", "alignment", "kl"] = "centered",
+    kernel_groups: int = 4,
+    json: Flag = False,
+    where: Where = ANYWHERE,
+) -> None:
+    """Show how alike a store's kernels are, how they group, and how each aligns with the labels.
+
+    Parameters
+    ----------
+    store
+        Path or URL of the store.
+    split
+        Use this split's training rows. Default: the first split's.
+    similarity
+        What to group by.
+    kernel_groups
+        How many groups to form.
+    json
+        Print JSON.
+    """
+    from dakm.storage.store import Store
+    from dakm.workflow.alignment import align_store
+
+    if kernel_groups < 1:
+        raise InputError("--kernel-groups must be at least 1.")
+    opened = Store(store)
+    chosen = opened.split(split or next(iter(opened.manifest.splits), None))
+    with where.runtime() as runtime:
+        found = align_store(opened, chosen, similarity, kernel_groups, runtime)
+    if json:
+        return as_json(found)
+    kind, of = "Plain" if similarity == "alignment" else "Centred", f" of the split {chosen.name}" * bool(chosen.name)
+    say(f"{kind} alignment in %, on {len(chosen.fitted):,} training samples{of}")
+    group_of = {name: at for at, members in enumerate(found.groups, 1) for name in members}
+    shown = range(len(found.kernels) if len(found.kernels) <= 12 else 0)
+    rows = [
+        (
+            f"{at + 1} {name}",
+            group_of[name],
+            f"{100 * found.target_alignment[at]:.1f}",
+            "-" if found.z is None else f"{found.z[at]:.1f}",
+            *(f"{100 * found.alignment[at, other]:.0f}" for other in shown),
+        )
+        for at, name in enumerate(found.kernels)
+    ]
+    table(["kernel", "group", "labels", "z", *(str(other + 1) for other in shown)], rows)
+    if not shown:
+        say("--json gives the whole matrix.")
+
+
+def info(path: str, /, *, json: Flag = False) -> None:
+    """Describe a store or a model.
+
+    Parameters
+    ----------
+    path
+        A store or a model file.
+    json
+        Print JSON.
+    """
+    from dakm.cli.describe import describe_model, describe_store
+    from dakm.storage.store import Store
+
+    if Path(path).is_file() or (path.endswith(".dakm") and not Path(path).exists()):
+        from dakm.estimators.persistence import load
+
+        describe_model(load(path), json)
+    else:
+        describe_store(Store(path), json)
+
+
+def verify(store: str, /, *, json: Flag = False, where: Where = ANYWHERE) -> int:
+    """Read every chunk of a store and check its checksum.
+
+    Parameters
+    ----------
+    store
+        Path or URL of the store.
+    json
+        Print JSON.
+    """
+    from dakm.storage import verify as checks
+    from dakm.storage.store import Store
+
+    opened = Store(store)
+    with where.runtime() as runtime:
+        verdict = checks.verify(opened, runtime)
+    if json:
+        as_json(verdict)
+    elif verdict.faults:
+        for fault in verdict.faults[:20]:
+            note(f"Error: {fault}")
+        note(f"{len(verdict.faults):,} faults in {verdict.chunks:,} chunks.")
+    else:
+        say(f"All {verdict.chunks:,} chunks are intact.")
+    return int(bool(verdict.faults))

@@ -1,0 +1,113 @@
+"""What `build`, `train` and `info` say about a store or a model."""
+
+from typing import Any
+
+import numpy as np
+from dask.utils import format_bytes
+
+from dakm.cli.display import as_json, percent, say, table
+from dakm.storage.manifest import FORMAT
+from dakm.storage.store import Store
+
+
+def describe_store(store: Store, json: bool) -> None:
+    manifest, labels = store.manifest, store.labels
+    splits = {name: store.split(name) for name in manifest.splits}
+    facts: dict[str, Any] = {
+        "store": store.location,
+        "format": FORMAT,
+        "fingerprint": store.fingerprint,
+        "samples": store.n_samples,
+        "labelled": int(labels.known.sum()),
+        "multilabel": labels.names is not None,
+        "classes": labels.names or np.unique(labels.values[labels.known]),
+        "bytes": 4 * manifest.shape[0] * manifest.shape[1] * len(manifest.matrices),
+        "kernels": [
+            {
+                "name": kernel.name,
+                "source": _source(manifest.matrices[kernel.matrix]),
+                "array": manifest.matrices[kernel.matrix].ref.path,
+            }
+            for kernel in manifest.kernels
+        ],
+        "splits": {
+            name: {"train": len(split.train), "validation": len(split.validation), "test": len(split.test)}
+            for name, split in splits.items()
+        },
+    }
+    if json:
+        return as_json(facts)
+    unlabelled = store.n_samples - facts["labelled"]
+    say(
+        f"{store.location}: {store.n_samples:,} samples{f' ({unlabelled:,} unlabelled)' if unlabelled else ''}, "
+        f"{len(facts['classes'])} {'labels' if labels.names else 'classes'}, {len(manifest.kernels)} kernels, "
+        f"{format_bytes(facts['bytes'])}"
+    )
+    table(["kernel", "from"], [(kernel["name"], kernel["source"]) for kernel in facts["kernels"]], left=2)
+    if splits:
+        table(
+            ["split", "train", "validation", "test"],
+            [(name, *sizes.values()) for name, sizes in facts["splits"].items()],
+        )
+
+
+def _source(entry: Any) -> str:
+    if entry.measure is None:
+        return "distances" if entry.distance else "a kernel"
+    metric = "poly" if entry.measure.polynomial else entry.measure.metric
+    return f"{'standardised ' if entry.standardized_on else ''}features ({metric})"
+
+
+def describe_model(estimator: Any, json: bool, **more: Any) -> None:
+    from dakm.estimators.persistence import method_of
+
+    summary, origin, validation = estimator.summary_, estimator._inputs.origin, estimator.summary_.validation
+    if json:
+        return as_json(
+            {
+                **more,
+                "method": method_of(estimator),
+                "parameters": estimator.get_params(deep=False),
+                "store": origin and origin.location,
+                "split": origin and origin.split,
+                "samples": estimator._inputs.samples,
+                "classes": estimator.classes_,
+                "kernels": summary.kernel_names,
+                "dropped": summary.dropped,
+                "screening_note": summary.screening_note,
+                "groups": summary.groups,
+                "kernel_weights": summary.kernel_weights,
+                "blocks": summary.blocks,
+                "support_vectors": len(estimator.support_),
+                "C": summary.C,
+                "scoring": validation and validation.scoring,
+                "validation_score": validation and validation.score,
+            }
+        )
+    where = f" of {origin.location}{f', split {origin.split}' if origin.split else ''}" if origin else ""
+    kind = f"{len(estimator.classes_)} {'labels' if estimator._model.kind == 'multilabel' else 'classes'}"
+    say(f"{type(estimator).__name__} for {kind}, trained on {estimator._inputs.samples:,} samples{where}")
+    for name, why in summary.dropped.items():
+        say(f"Dropped {name}: {why}")
+    if summary.screening_note:
+        say(summary.screening_note)
+    weights = dict(zip(summary.kernel_names, summary.kernel_weights.mean(axis=0), strict=True))
+    rows: list[Any] = [
+        (name, ", ".join(members), percent(sum(weights[one] for one in members)))
+        for name, members in summary.groups.items()
+    ]
+    table(["group", "kernels", "weight %"], rows, left=2)
+    columns = {"support vectors": "support"}
+    if summary.blocks[0].selected is not None:
+        columns = {"rows kept": "selected", "added by repair": "added", **columns}
+    rows = [
+        (block.name, percent(block.weight), *(f"{getattr(block, part).mean():.1f}" for part in columns.values()))
+        for block in summary.blocks
+    ]
+    table(["block", "weight %", *columns], rows)
+    say(f"Counts are means per class. The model keeps {len(estimator.support_):,} samples.")
+    if summary.C is not None:
+        say(f"C = {summary.C:g}")
+    if validation:
+        folds = f"{validation.folds} folds" if validation.folds > 1 else "one validation set"
+        say(f"Validation {validation.scoring}: {validation.score:.4f} ({folds})")

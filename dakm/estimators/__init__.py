@@ -1,0 +1,1 @@
+"""scikit-learn's face: validation and fitted attributes, no mathematics."""

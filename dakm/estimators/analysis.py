@@ -1,0 +1,97 @@
+"""Public functions for looking at kernels: alignment, polarization and the empirical feature space."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from dakm.arrays import Floats
+from dakm.errors import InputError
+from dakm.estimators.inputs import as_kernels, check_square
+from dakm.estimators.labels import read_labels
+from dakm.kernels.lazy import Kernels
+from dakm.kernels.mixed import Stack
+from dakm.methods.alignment import Sums, centred_labels, cosine_with_labels
+from dakm.runtime import Runtime, open_runtime
+from dakm.training.measuring import measure
+from dakm.training.placement import place
+
+
+def alignment(kernels: Any, *, centered: bool = True, n_jobs: int | None = None) -> Floats:
+    """The alignment ⟨K_p, K_q⟩ / (‖K_p‖ ‖K_q‖) of every pair of kernels, (n, n).
+
+    `kernels` is a list or dict of square matrices, or `Kernels`. `centered` centres each in its feature space first.
+    """
+    kernels = as_kernels(kernels, distance=False)
+    with open_runtime(n_jobs) as runtime:
+        return sums_of(kernels, np.zeros((len(kernels), 0), np.float32), runtime).alignment(centered)
+
+
+def polarization(kernels: Any, y: Any, *, centered: bool = True, n_jobs: int | None = None) -> Floats:
+    """⟨K, YYᵀ⟩ for each kernel, (n,), where Y has a ±1 column per class, or one column for two classes."""
+    sums, _ = _against_labels(kernels, y, centered, n_jobs)
+    return sums.forms.sum(axis=1)
+
+
+def target_alignment(kernels: Any, y: Any, *, centered: bool = True, n_jobs: int | None = None) -> Floats:
+    """The alignment of each kernel with YYᵀ, (n,): polarization divided by both norms."""
+    sums, labels = _against_labels(kernels, y, centered, n_jobs)
+    return cosine_with_labels(sums, labels, centered)
+
+
+def sums_of(kernels: Kernels, vectors: Floats, runtime: Runtime) -> Sums:
+    check_square(kernels)
+    order = np.argsort(kernels.rows, kind="stable")
+    placed, _ = place(kernels[np.ix_(order, order)], runtime)
+    return measure(Stack(placed), range(len(kernels.kernels)), vectors[order], runtime)
+
+
+def _against_labels(kernels: Any, y: Any, centered: bool, n_jobs: int | None) -> tuple[Sums, Floats]:
+    kernels = as_kernels(kernels, distance=False)
+    labelled = read_labels(y, len(kernels))
+    signs = labelled.targets.signs
+    labels = centred_labels(signs) if centered else signs.astype(np.float32)
+    with open_runtime(n_jobs) as runtime:
+        sums = sums_of(kernels[np.ix_(labelled.rows, labelled.rows)], labels, runtime)
+    return sums if centered else sums.shifted(np.zeros(len(sums.shift))), labels
+
+
+class FeatureSpace:
+    """The empirical feature space of a kernel or, given several, of their augmented kernel matrix.
+
+    `coordinates` has one row per training sample, such that `coordinates @ coordinates.T` is the kernel. For n kernels
+    it is block-diagonal, with n rows per sample: first all samples under the first kernel, and so on. Directions whose
+    eigenvalue is below `rtol` times the largest are left out. The kernels are decomposed in memory.
+    """
+
+    def __init__(self, kernels: Any, *, rtol: float = 1e-7) -> None:
+        check_square(kernels := as_kernels(kernels, distance=False))
+        with open_runtime(1) as runtime:
+            order = np.argsort(kernels.rows, kind="stable")
+            self._kernels = place(kernels[np.ix_(order, order)], runtime)[0].kernels
+        blocks, self._projections = [], []
+        for kernel in self._matrices(kernels):
+            values, vectors = np.linalg.eigh(kernel)
+            kept = np.flatnonzero(values > rtol * max(values[-1], 0))[::-1]
+            blocks.append(vectors[:, kept] * np.sqrt(values[kept]))
+            self._projections.append(vectors[:, kept] / np.sqrt(values[kept]))
+        self.coordinates: Floats = block_diag(*blocks)
+
+    def project(self, kernels: Any) -> Floats:
+        """The coordinates of new samples, from their kernels (new samples, training samples), laid out likewise."""
+        kernels = as_kernels(kernels, distance=False)
+        expected = len(self._projections[0]), len(self._projections)
+        if kernels.shape[1:] != expected:
+            raise InputError(
+                f"The kernels have shape {kernels.shape}. Expected (new samples, {expected[0]}, {expected[1]})."
+            )
+        if kernels.named and kernels.names != [kernel.name for kernel in self._kernels]:
+            raise InputError(f"The kernels are {kernels.names}, but were {[kernel.name for kernel in self._kernels]}.")
+        return block_diag(
+            *(kernel @ own for kernel, own in zip(self._matrices(kernels), self._projections, strict=True))
+        )
+
+    def _matrices(self, kernels: Kernels) -> Floats:
+        rated = [replace(own, matrix=given.matrix) for own, given in zip(self._kernels, kernels.kernels, strict=True)]
+        return np.moveaxis(np.asarray(kernels.replace(kernels=tuple(rated)), np.float64), 2, 0)

@@ -1,0 +1,85 @@
+"""Saving and loading fitted classifiers."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+import dakm
+from dakm.estimators.base import Classifier
+from dakm.estimators.classifiers import METHODS
+from dakm.estimators.features import View
+from dakm.estimators.inputs import Inputs, Origin
+from dakm.kernels.functions import Measure
+from dakm.kernels.kinds import Kernel
+from dakm.kernels.mixed import Mixture
+from dakm.storage.model_file import read_model, write_model
+from dakm.training.model import Model, Term
+from dakm.training.summary import BlockSummary, Summary, Validation
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A model file's contents. The names of these classes and their fields are the file format."""
+
+    version: str
+    method: str
+    parameters: dict[str, Any]
+    classes: Any  # an array, or a tuple where they were Python objects
+    attributes: dict[str, Any]
+    model: Model
+    summary: Summary
+    inputs: Inputs
+
+
+PARTS = Saved, Model, Term, Kernel, Mixture, Summary, BlockSummary, Validation, Inputs, View, Measure, Origin
+ATTRIBUTES = "n_features_in_", "feature_names_in_", "_no", "_dtype"
+
+
+def method_of(estimator: Classifier) -> str:
+    return next(name for name, cls in METHODS.items() if isinstance(estimator, cls))
+
+
+def save(estimator: Classifier, path: str | os.PathLike[str]) -> None:
+    parameters = {name: _plain(value) for name, value in estimator.get_params(deep=False).items()}
+    if parameters["cv"] is _UNSAVED:
+        validation = estimator.summary_.validation
+        parameters["cv"] = max(2, validation.folds) if validation and validation.folds > 1 else 5
+    parameters = {name: value for name, value in parameters.items() if value is not _UNSAVED}
+    attributes = {name: _plain(getattr(estimator, name)) for name in ATTRIBUTES if hasattr(estimator, name)}
+    classes = estimator.classes_.tolist() if estimator.classes_.dtype.kind in "OT" else estimator.classes_
+    fitted = estimator._model, estimator.summary_, estimator._inputs
+    write_model(path, Saved(dakm.__version__, method_of(estimator), parameters, classes, attributes, *fitted))
+
+
+def load(path: str | os.PathLike[str]) -> Classifier:
+    """Read a model that `save` or `dakm train` wrote. No code in the file is run."""
+    saved = read_model(path, PARTS)
+    estimator = METHODS[saved.method](**saved.parameters)
+    for name in set(ATTRIBUTES) & set(saved.attributes):
+        value = saved.attributes[name]
+        setattr(estimator, name, np.array(value, object) if isinstance(value, tuple) else value)
+    classes = np.array(saved.classes, object) if isinstance(saved.classes, tuple) else saved.classes
+    estimator._adopt(classes, saved.model, saved.summary, saved.inputs)
+    return estimator
+
+
+_UNSAVED = object()
+
+
+def _plain(value: Any) -> Any:
+    """A parameter as data. Splitters, scorers and random states are code, and only training needs them."""
+    if value is None or isinstance(value, str | Number | slice | np.generic):
+        return value
+    if isinstance(value, Mapping):
+        parts = {key: _plain(part) for key, part in value.items()}
+        return _UNSAVED if any(part is _UNSAVED for part in parts.values()) else parts
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        items = [_plain(part) for part in value]
+        return _UNSAVED if any(part is _UNSAVED for part in items) else items
+    return _UNSAVED

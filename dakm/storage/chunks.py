@@ -1,0 +1,139 @@
+"""zarr arrays whose every chunk is written and checksummed, and reads that name a missing or damaged one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.codecs import Crc32cCodec
+from zarr.storage import FsspecStore, LocalStore, WrapperStore
+
+from dakm.errors import DakmError, DamagedError, InputError, ResourceError
+
+REBUILD = "Restore it from a copy, or build the store again with --overwrite."
+
+
+def locate(store: str | os.PathLike[str]) -> str:
+    """A URL, or an absolute path, which means the same to every worker."""
+    text = os.fspath(store).removeprefix("file://")
+    return text.rstrip("/") if is_url(text) else str(Path(text).expanduser().absolute())
+
+
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+def backend(location: str, read_only: bool) -> Any:
+    """No credentials pass through here: each process finds its own in its environment."""
+    if not is_url(location):
+        return LocalStore(location, read_only=read_only)
+    try:
+        return FsspecStore.from_url(location, read_only=read_only)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"Cannot open {location}: {error}. For s3:// URLs install dakm with its 's3' extra.") from None
+
+
+@contextmanager
+def reaching(location: str) -> Iterator[None]:
+    """Name the store when its file system or service fails."""
+    try:
+        yield
+    except DakmError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) or type(error).__module__.startswith(("botocore", "aiohttp")):
+            raise ResourceError(f"Cannot use the store {location}: {error}") from None
+        raise
+
+
+class _EveryChunk(WrapperStore):
+    """zarr would read a missing chunk as its fill value."""
+
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        found = await self._store.get(key, prototype, byte_range)
+        if found is None and "/c/" in key and not key.endswith((".json", ".zarray", ".zattrs", ".zgroup")):
+            raise LookupError(key)
+        return found
+
+
+def create_array(
+    location: str, path: str, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any, **attributes: Any
+) -> Any:
+    """Uncompressed: zstd shrinks kernels by a sixth and makes reading them four times slower."""
+    return zarr.create_array(
+        backend(location, read_only=False),
+        name=path,
+        shape=shape,
+        chunks=tuple(max(1, min(chunk, size)) for chunk, size in zip(chunks, shape, strict=True)),
+        dtype=dtype,
+        compressors=Crc32cCodec(),
+        fill_value=np.nan if np.dtype(dtype).kind == "f" else None,
+        attributes=attributes,
+        config={"write_empty_chunks": True},
+        overwrite=True,
+    )
+
+
+def open_for_writing(location: str, path: str) -> Any:
+    return zarr.open_array(backend(location, read_only=False), path=path, mode="r+", zarr_format=3).with_config(
+        {"write_empty_chunks": True}
+    )
+
+
+class Reader:
+    """One array of a store. It pickles as its location and path."""
+
+    def __init__(self, location: str, path: str) -> None:
+        self.location, self.path = location, path
+        self._array: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reader, (self.location, self.path)
+
+    @property
+    def array(self) -> Any:
+        if self._array is None:
+            with reaching(self.location):
+                try:
+                    store = _EveryChunk(backend(self.location, read_only=True))
+                    self._array = zarr.open_array(store, path=self.path, mode="r", zarr_format=3)
+                except (FileNotFoundError, KeyError, TypeError, ValueError):
+                    raise self._damage(f"{self.path}/zarr.json is missing or unreadable") from None
+        return self._array
+
+    def __getitem__(self, selection: slice | tuple[slice, ...]) -> Any:
+        array = self.array
+        with reaching(self.location):
+            try:
+                return array[selection]
+            except LookupError as error:
+                raise self._damage(f"the chunk {error.args[0]} is missing") from None
+            except ValueError:
+                raise self._damage(f"the chunk {self._first_bad(selection)} fails its checksum") from None
+
+    def chunk(self, *index: int) -> Any:
+        return self[self._span(index)]
+
+    def _span(self, index: tuple[int, ...]) -> tuple[slice, ...]:
+        return tuple(slice(at * size, (at + 1) * size) for at, size in zip(index, self.array.chunks, strict=True))
+
+    def _first_bad(self, selection: slice | tuple[slice, ...]) -> str:
+        parts = (*(selection if isinstance(selection, tuple) else (selection,)), slice(None))
+        spans = [part.indices(size) for part, size in zip(parts, self.array.shape, strict=False)]
+        first = [start // size for (start, _, _), size in zip(spans, self.array.chunks, strict=True)]
+        counts = [
+            (stop - 1) // size + 1 - at for (_, stop, _), size, at in zip(spans, self.array.chunks, first, strict=True)
+        ]
+        for offset in np.ndindex(*counts):
+            index = tuple(map(int, np.add(first, offset)))
+            try:
+                self.array[self._span(index)]
+            except (LookupError, ValueError):
+                break
+        return "/".join([self.path, "c", *map(str, index)])
+
+    def _damage(self, what: str) -> DamagedError:
+        return DamagedError(f"The store {self.location} is damaged: {what}. {REBUILD}")

@@ -1,0 +1,85 @@
+"""Checking users' matrices and features in full, before anything is written."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from dakm.arrays import Features, Indices
+from dakm.digest import digest
+from dakm.errors import InputError
+from dakm.kernels.checks import check_entries, check_role
+from dakm.kernels.functions import Measure, check_finite
+from dakm.kernels.kinds import Kernel
+from dakm.kernels.lazy import Kernels
+from dakm.kernels.matrices import TILE, Matrices, cut, tile_samples
+from dakm.kernels.survey import survey
+from dakm.runtime import Runtime
+from dakm.storage.formats import Labels, Matrix
+
+
+class Files(Matrices):
+    """Kernels and distances in users' files."""
+
+    checked, tiled = False, True
+
+    def __init__(self, matrices: Sequence[Matrix]) -> None:
+        self.files = {matrix.name: matrix for matrix in matrices}
+        self.names, self.shape = tuple(self.files), matrices[0].shape
+
+    def original(self, name: str, rows: Indices, columns: Indices) -> Any:
+        top, left = int(rows.min()), int(columns.min())
+        block = self.files[name].read(slice(top, int(rows.max()) + 1), slice(left, int(columns.max()) + 1))
+        return cut(block, rows - top, columns - left)
+
+    def kernels(self) -> Kernels:
+        roles = {name: matrix.role for name, matrix in self.files.items()}
+        return Kernels.over(
+            self, [Kernel(name, name, 1.0 if role == "distance" else None) for name, role in roles.items()]
+        )
+
+
+def inspect_matrices(files: Files, runtime: Runtime) -> dict[str, str]:
+    """Returns each matrix's digest."""
+    kernels, (samples, trainable) = files.kernels(), files.shape
+    surveys = survey(kernels[:trainable], runtime, check=True, fingerprint=True)
+    digests = {}
+    for kernel, found in zip(kernels.kernels, surveys, strict=True):
+        check_role(kernel.name, kernel.from_distance, found.diagonal, found.mean)
+        extra = []
+        for rows in tile_samples(samples - trainable):
+            check_entries(files, kernel.name, kernel.from_distance, rows + trainable, kernels.columns)
+            extra.append(digest(files.read(kernel.name, rows + trainable, kernels.columns)))
+        digests[kernel.name] = digest(found.fingerprint, extra, kernel.from_distance)
+    return digests
+
+
+def read_features(matrix: Matrix, rows: slice) -> Features:
+    """In a type that zarr and every measure take: float32 if that holds the values exactly, else float64."""
+    values = matrix.read(rows)
+    values = values.astype(np.result_type(values.dtype, np.float32), copy=False)
+    return sp.csr_array(values) if sp.issparse(values) else values
+
+
+def inspect_view(matrix: Matrix, measures: Sequence[Measure] = ()) -> str:
+    """Returns the view's digest."""
+    parts = []
+    for start in range(0, matrix.shape[0], TILE):
+        values = read_features(matrix, slice(start, min(start + TILE, matrix.shape[0])))
+        check_finite(values, f"View '{matrix.name}' ({matrix.origin})", start)
+        for measure in measures:
+            measure.check(values, start)
+        parts.append(digest(values))
+    return digest(parts)
+
+
+def inspect_labels(labels: Labels) -> None:
+    values = labels.values[labels.known]
+    if labels.names is not None:
+        return
+    if values.dtype.kind == "f" and (values % 1).any():
+        raise InputError(f"The labels are continuous, such as {values[values % 1 != 0][0]:g}. dakm needs classes.")
+    if len(np.unique(values)) < 2:
+        found = f"only one class, {values[0].item()!r}" if len(values) else "no class"
+        raise InputError(f"The labels hold {found}. At least two are needed.")

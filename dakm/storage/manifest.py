@@ -1,0 +1,102 @@
+"""What a store holds. It is written last, in the root's attributes, so a store is whole or says that it is not."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import zarr
+
+from dakm.digest import digest
+from dakm.errors import DamagedError, InputError
+from dakm.kernels.functions import Measure
+from dakm.kernels.kinds import Kernel
+from dakm.limits import check_limit
+from dakm.storage.chunks import REBUILD, backend, reaching
+from dakm.storage.codec import check_version, decode, encode
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Ref:
+    path: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class MatrixEntry:
+    ref: Ref
+    distance: bool
+    means: dict[str, float] = field(default_factory=dict)  # by the digest of the rows that they are over
+    measure: Measure | None = None
+    standardized_on: Ref | None = None  # the rows whose mean and deviation went into the features
+    standardized_split: str | None = None
+
+
+@dataclass(frozen=True)
+class ViewEntry:
+    ref: Ref
+    width: int
+    sparse: bool
+    column_names: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    shape: tuple[int, int]  # all samples × those that can be trained on
+    kernels: tuple[Kernel, ...] = ()
+    matrices: dict[str, MatrixEntry] = field(default_factory=dict)
+    views: dict[str, ViewEntry] = field(default_factory=dict)
+    samples: dict[str, Ref] = field(default_factory=dict)  # labels, labelled, ids, sample_groups
+    label_names: tuple[str, ...] | None = None
+    splits: dict[str, Ref] = field(default_factory=dict)
+
+    @property
+    def refs(self) -> list[Ref]:
+        """Every array. That of a sparse view is a group of three."""
+        return [
+            *(entry.ref for entry in self.matrices.values()),
+            *(entry.ref for entry in self.views.values()),
+            *(entry.standardized_on for entry in self.matrices.values() if entry.standardized_on),
+            *self.samples.values(),
+            *self.splits.values(),
+        ]
+
+
+def read_mark(location: str) -> dict[str, Any] | None:
+    """The root's `dakm` attribute; None if there is no zarr group, or it is someone else's."""
+    with reaching(location):
+        try:
+            root = zarr.open_group(backend(location, read_only=True), mode="r", zarr_format=3, use_consolidated=False)
+        except (FileNotFoundError, NotADirectoryError, zarr.errors.BaseZarrError):
+            return None
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError):
+            raise DamagedError(
+                f"The store {location} is damaged: its zarr.json is unreadable. Build it anew."
+            ) from None
+    mark = root.attrs.get("dakm")
+    return mark if isinstance(mark, dict) else None
+
+
+def read_manifest(location: str) -> Manifest:
+    mark, what = read_mark(location), f"The store {location}"
+    if mark is None:
+        raise InputError(f"There is no dakm store at {location}. Make one with `dakm build`.")
+    check_version(mark.get("format"), FORMAT, what)
+    if "manifest" not in mark:
+        raise DamagedError(f"{what} is incomplete: its build did not finish. Run the same `dakm build` to resume it.")
+    if digest(mark["manifest"]) != mark.get("digest"):
+        raise DamagedError(f"{what} is damaged: its zarr.json does not match its checksum. {REBUILD}")
+    manifest = decode(mark["manifest"], (Manifest, MatrixEntry, ViewEntry, Ref, Kernel, Measure))
+    check_limit("samples", max(manifest.shape), what)
+    check_limit("kernels", len(manifest.kernels), what)
+    return manifest
+
+
+def write_manifest(location: str, manifest: Manifest | None) -> None:
+    """One atomic write. Without a manifest it marks the place as a store that is being built."""
+    mark: dict[str, Any] = {"format": FORMAT}
+    if manifest is not None:
+        mark.update(manifest=(encoded := encode(manifest)), digest=digest(encoded))
+    zarr.open_group(backend(location, read_only=False), mode="a", zarr_format=3).attrs.put({"dakm": mark})

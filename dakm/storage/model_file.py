@@ -1,0 +1,66 @@
+"""The model file: a zip of one JSON header and raw little-endian arrays, each under the zip's CRC."""
+
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dakm.errors import DamagedError, InputError
+from dakm.limits import check_limit
+from dakm.storage.atomic import replacing
+from dakm.storage.codec import check_version, decode, encode
+
+FORMAT = 1
+HEADER = "dakm.json"
+# Deflate cannot do better than this.
+BEST_RATIO = 1100
+
+
+def write_model(path: str | os.PathLike[str], contents: Any) -> None:
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+
+        def put_array(array: Any) -> dict[str, Any]:
+            array = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+            name = f"arrays/{len(archive.namelist())}"
+            archive.writestr(name, array.tobytes())
+            return {"file": name, "dtype": array.dtype.str, "shape": array.shape}
+
+        archive.writestr(HEADER, json.dumps({"format": FORMAT, "contents": encode(contents, put_array)}))
+
+
+def refuse_other_file(path: str | os.PathLike[str]) -> None:
+    """A mistyped command must not put a model in the place of someone's data."""
+    occupied = Path(path).is_file() and Path(path).stat().st_size and Path(path).suffix != ".dakm"
+    if occupied and not (zipfile.is_zipfile(path) and zipfile.Path(path, HEADER).exists()):
+        raise InputError(f"{path} exists and is not a dakm model, so it is left alone. Choose another name.")
+
+
+def read_model(path: str | os.PathLike[str], classes: Iterable[type]) -> Any:
+    what = f"The model file {path}"
+    if not Path(path).is_file():
+        raise InputError(f"{path} is a folder, not a model file." if Path(path).is_dir() else f"{what} does not exist.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_limit("bytes of model header", archive.getinfo(HEADER).file_size, what)
+            claimed = sum(entry.file_size for entry in archive.infolist())
+            check_limit("bytes in one array that must be read whole", claimed, what)
+            if claimed > BEST_RATIO * Path(path).stat().st_size:
+                raise ValueError("it claims more data than it can hold")
+            header = json.loads(archive.read(HEADER))
+            check_version(header["format"], FORMAT, what)
+            return decode(
+                header["contents"],
+                classes,
+                lambda found: np.frombuffer(archive.read(found["file"]), found["dtype"]).reshape(found["shape"]).copy(),
+            )
+    except (InputError, PermissionError):
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
+        raise DamagedError(
+            f"{what} is damaged, cut short, or not a dakm model ({error}). Copy or train it again."
+        ) from None

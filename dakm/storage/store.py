@@ -1,0 +1,140 @@
+"""Reading a store."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dakm.arrays import Floats, Indices
+from dakm.digest import digest
+from dakm.errors import DamagedError, InputError
+from dakm.kernels.lazy import Kernels
+from dakm.kernels.matrices import Tiled
+from dakm.storage.chunks import REBUILD, Reader, locate
+from dakm.storage.formats import Labels
+from dakm.storage.formats.dataset import TEST, TRAIN, VALIDATION
+from dakm.storage.manifest import Manifest, Ref, read_manifest, read_mark
+from dakm.storage.views import StoredView
+
+
+@dataclass(frozen=True)
+class Split:
+    """Sample numbers. Training and validation samples all have labels."""
+
+    name: str | None
+    train: Indices
+    validation: Indices
+    test: Indices
+
+    @classmethod
+    def of(cls, name: str | None, parts: Indices | None, labelled: Any) -> "Split":
+        """Without `parts`, every labelled sample is for training and the others are to be predicted."""
+        parts = np.where(labelled, TRAIN, TEST) if parts is None else parts
+        train, validation = (np.flatnonzero((parts == part) & labelled) for part in (TRAIN, VALIDATION))
+        return cls(name, train, validation, np.flatnonzero(parts == TEST))
+
+    @property
+    def fitted(self) -> Indices:
+        """What the final model is fitted on."""
+        return np.union1d(self.train, self.validation)
+
+
+def read_vector(location: str, ref: Ref) -> Any:
+    values = Reader(location, ref.path)[:]
+    values = np.array(values.tolist()) if values.dtype.kind in "TO" else values
+    if digest(values) != ref.digest:
+        raise DamagedError(f"The store {location} is damaged: {ref.path} was changed after the build. {REBUILD}")
+    return values
+
+
+class StoredMatrices(Tiled):
+    stored = True
+
+    def __init__(self, location: str, manifest: Manifest) -> None:
+        self.location, self.manifest = location, manifest
+        self.names, self.shape = tuple(manifest.matrices), manifest.shape
+        self._readers = {name: Reader(location, entry.ref.path) for name, entry in manifest.matrices.items()}
+
+    @property
+    def identity(self) -> Any:
+        return digest([entry.ref.digest for entry in self.manifest.matrices.values()])
+
+    def tile(self, name: str, down: int, across: int) -> Floats:
+        reader = self._readers[name]
+        if (
+            reader.array.shape != self.shape
+            or reader.array.attrs.get("digest") != self.manifest.matrices[name].ref.digest
+        ):
+            raise DamagedError(
+                f"The store {self.location} has changed since it was opened: {reader.path} is another array."
+            )
+        return reader.chunk(down, across)
+
+    def known_mean(self, name: str, rows: Indices) -> float | None:
+        return self.manifest.matrices[name].means.get(digest(rows.astype(np.int64)))
+
+    def check_training_rows(self, rows: Indices) -> None:
+        for ref, split in {
+            entry.standardized_on: entry.standardized_split for entry in self.manifest.matrices.values()
+        }.items():
+            if ref is not None and not np.isin(read_vector(self.location, ref), rows).all():
+                raise InputError(
+                    f"The store {self.location} was standardised on "
+                    f"{f'the training rows of the split {split!r}' if split else 'all labelled samples'}, and other "
+                    "training rows would let test samples into the kernels. Build a store for this split, with "
+                    "--standardize --split NAME."
+                )
+
+    def probe(self) -> None:
+        if read_mark(self.location) is None:
+            raise InputError(
+                f"cannot see the store {self.location}. Put the store on a file system or at a URL that every worker "
+                "reaches by the same name."
+            )
+
+
+class Store:
+    """A store's kernels, labels and splits. Nothing is read before it is asked for."""
+
+    def __init__(self, store: str | os.PathLike[str]) -> None:
+        self.location = locate(store)
+        self.manifest = read_manifest(self.location)
+
+    @property
+    def n_samples(self) -> int:
+        return self.manifest.shape[0]
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with any kernel, label or split, and with nothing else."""
+        manifest = self.manifest
+        kernels = [(kernel.name, kernel.matrix, kernel.width, kernel.rate) for kernel in manifest.kernels]
+        return digest(kernels, [ref.digest for ref in manifest.refs], manifest.label_names, list(manifest.splits))
+
+    def kernels(self) -> Kernels:
+        return Kernels.over(StoredMatrices(self.location, self.manifest), self.manifest.kernels)
+
+    def view(self, name: str) -> StoredView:
+        return StoredView(self.location, self.manifest.views[name], self.n_samples)
+
+    def vector(self, name: str) -> Any:
+        """`ids` or `sample_groups`, or None if the store has none."""
+        return read_vector(self.location, self.manifest.samples[name]) if name in self.manifest.samples else None
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.vector("labels"), self.manifest.label_names, self.vector("labelled"))
+
+    def split(self, name: str | None) -> Split:
+        """The named split; without a name the only one, or all labelled samples if there is none."""
+        splits = self.manifest.splits
+        if name is None and len(splits) > 1:
+            raise InputError(f"The store {self.location} has the splits {', '.join(splits)}. Choose one with --split.")
+        name = next(iter(splits), None) if name is None else name
+        if name is not None and name not in splits:
+            raise InputError(
+                f"The store {self.location} has no split '{name}'. Its splits: {', '.join(splits) or 'none'}."
+            )
+        return Split.of(name, None if name is None else read_vector(self.location, splits[name]), self.labels.known)

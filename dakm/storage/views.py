@@ -1,0 +1,64 @@
+"""Features in a store: a dense array, or the three arrays of a CSR matrix."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from dakm.arrays import Features, Indices
+from dakm.kernels.matrices import TILE, tile_samples
+from dakm.storage.chunks import Reader, create_array
+from dakm.storage.manifest import ViewEntry
+
+SPARSE_PARTS = ("data", "indices", "indptr")
+VECTOR_CHUNK = 2**18
+
+
+def write_vector(location: str, path: str, values: Any) -> None:
+    """An array that is read whole."""
+    dtype = str if values.dtype.kind == "U" else values.dtype
+    create_array(location, path, values.shape, (VECTOR_CHUNK, *values.shape[1:]), dtype)[...] = values
+
+
+def write_view(location: str, entry: ViewEntry, samples: int, read: Callable[[slice], Features]) -> None:
+    if entry.sparse:
+        whole = sp.csr_array(read(slice(0, samples)))
+        for part in SPARSE_PARTS:
+            write_vector(location, f"{entry.ref.path}/{part}", getattr(whole, part))
+        return
+    array = create_array(location, entry.ref.path, (samples, entry.width), (TILE, entry.width), read(slice(0, 1)).dtype)
+    for start in range(0, samples, TILE):
+        rows = slice(start, min(start + TILE, samples))
+        array[rows] = read(rows)
+
+
+class StoredView:
+    """Indexed by rows, like the features that it stands for."""
+
+    def __init__(self, location: str, entry: ViewEntry, samples: int) -> None:
+        self.shape, self.sparse = (samples, entry.width), entry.sparse
+        paths = [f"{entry.ref.path}/{part}" for part in SPARSE_PARTS] if entry.sparse else [entry.ref.path]
+        self.readers = [Reader(location, path) for path in paths]
+
+    def __getitem__(self, rows: slice | Indices) -> Features:
+        if not isinstance(rows, slice):
+            return gather_rows(self.__getitem__, self.shape[0], rows)
+        if not self.sparse:
+            return self.readers[0][rows]
+        data, indices, indptr = self.readers
+        starts = indptr[rows.start : rows.stop + 1]
+        entries = slice(int(starts[0]), int(starts[-1]))
+        return sp.csr_array((data[entries], indices[entries], starts - starts[0]), (len(starts) - 1, self.shape[1]))
+
+
+def gather_rows(read: Callable[[slice], Features], samples: int, rows: Indices) -> Features:
+    """Any rows, from a source that is read a panel at a time."""
+    order = np.argsort(rows, kind="stable")
+    pieces = [read(slice(0, 1))[:0]]
+    for panel in tile_samples(samples):
+        wanted = rows[order[slice(*np.searchsorted(rows, [panel[0], panel[-1] + 1], sorter=order))]]
+        if len(wanted):
+            pieces.append(read(slice(int(panel[0]), int(panel[-1]) + 1))[wanted - panel[0]])
+    stacked = sp.vstack(pieces, format="csr") if sp.issparse(pieces[0]) else np.vstack(pieces)
+    return stacked if (np.diff(rows) >= 0).all() else stacked[np.argsort(order)]

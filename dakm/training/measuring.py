@@ -1,0 +1,44 @@
+"""The one pass over the tiles that normalisation, alignment, screening and the weightings all draw on."""
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from dakm.arrays import Floats
+from dakm.digest import digest
+from dakm.kernels.matrices import TILE
+from dakm.kernels.mixed import Stack
+from dakm.methods.alignment import Sums
+from dakm.runtime import Runtime
+
+
+def measure(stack: Stack, which: Sequence[int], vectors: Floats, runtime: Runtime) -> Sums:
+    """The sums of some of a stack's kernels. Each tile on or above the diagonal is read once, and no other."""
+    key = "sums", stack.identity, tuple(which), digest(vectors)
+    return runtime.once(key, partial(_measure, stack, list(which), vectors, runtime))
+
+
+def _measure(stack: Stack, which: list[int], vectors: Floats, runtime: Runtime) -> Sums:
+    n, m = len(which), len(stack.base)
+    runtime.require_memory(n * (6 * min(m, TILE) ** 2 + 64 * m + 32 * n), f"Aligning {n} kernels")
+    pairs = list(itertools.combinations_with_replacement(stack.base.panels(stack.base.rows), 2))
+    count = min(len(pairs), max(4 * runtime.slots, len(pairs) // 32))
+    batches = [pairs[start::count] for start in range(count)]
+    return runtime.reduce(partial(_sum_tiles, stack, which, vectors), batches, Sums.merged, "align")
+
+
+def _sum_tiles(stack: Stack, which: list[int], vectors: Floats, pairs: list[tuple[slice, slice]]) -> Sums:
+    sums = None
+    for rows, columns in pairs:
+        found = dict(stack.read(which, rows, columns))
+        tiles = [found.pop(at) for at in which]
+        if sums is None:
+            # Any float32 near the mean will do.
+            shift = np.array([tile[:: max(1, len(tile) // 8)].mean(dtype=np.float64) for tile in tiles], np.float32)
+            sums = Sums.zeros(shift.astype(np.float64), *vectors.shape)
+        sums.add_tile(tiles, rows, columns, vectors)
+        del tiles  # before the next ones are read
+    assert sums is not None
+    return sums

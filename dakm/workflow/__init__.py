@@ -1,0 +1,1 @@
+"""Training, evaluating and predicting with stores and files: what the commands and sweeps share."""

@@ -1,0 +1,42 @@
+"""A store's kernels compared with each other and with the labels, without training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dakm.arrays import Floats
+from dakm.estimators.labels import read_labels
+from dakm.kernels.mixed import Stack
+from dakm.methods.alignment import centred_labels, cosine_with_labels, ratio, spreads
+from dakm.methods.grouping import cluster
+from dakm.methods.screening import relevance
+from dakm.runtime import Runtime
+from dakm.storage.store import Split, Store
+from dakm.training.groups import divergences
+from dakm.training.measuring import measure
+from dakm.training.placement import place
+from dakm.workflow.stored import labels_as_y
+
+
+@dataclass(frozen=True)
+class Aligned:
+    split: str | None
+    kernels: list[str]
+    alignment: Floats
+    target_alignment: Floats  # centred
+    z: Floats | None  # screening's statistic
+    groups: list[list[str]]
+
+
+def align_store(store: Store, split: Split, similarity: str, count: int, runtime: Runtime) -> Aligned:
+    labelled = read_labels(labels_as_y(store.labels, split.fitted), len(split.fitted))
+    rows, labels = split.fitted[labelled.rows], centred_labels(labelled.targets.signs)
+    kernels, _ = place(store.kernels()[np.ix_(rows, rows)], runtime)
+    sums = measure(Stack(kernels), range(len(kernels.kernels)), labels, runtime)
+    alignment = sums.alignment(centred=similarity != "alignment")
+    distances = 1 - alignment
+    if similarity == "kl":
+        distances = divergences(kernels, ratio(np.ones(1), spreads(sums.diagonals, sums.means)), 0, runtime)
+    groups = [[kernels.names[at] for at in members] for members in cluster(distances, count)]
+    z = relevance(sums, sums.forms, labels).z if len(rows) > 3 else None
+    return Aligned(split.name, kernels.names, alignment, cosine_with_labels(sums, labels), z, groups)

@@ -1,0 +1,118 @@
+"""A classifier and a store's split."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.model_selection import PredefinedSplit
+
+from dakm.arrays import Floats, Indices
+from dakm.errors import InputError
+from dakm.estimators.base import Classifier
+from dakm.estimators.inputs import same_store
+from dakm.runtime import Runtime
+from dakm.storage.formats import Labels
+from dakm.storage.store import Split, Store
+from dakm.training.prediction import scores
+
+
+def labels_as_y(labels: Labels, rows: Indices) -> Any:
+    values = labels.values[rows]
+    return values if labels.names is None else np.ma.masked_array((values > 0).astype(np.int8), values == 0)
+
+
+def fit_split(
+    estimator: Classifier, store: Store, split: Split, runtime: Runtime, *, use_validation: bool = True
+) -> Classifier:
+    """Fit on a split's training and validation rows. With `use_validation`, the latter are the one fold."""
+    rows, groups, cv = split.fitted, store.vector("sample_groups"), estimator.cv
+    if not len(split.train):
+        raise InputError(f"The split '{split.name}' has no labelled training sample.")
+    if groups is not None and (shared := np.isin(groups[split.test], groups[rows])).any() and split.name:
+        raise InputError(
+            f"The split '{split.name}' has {shared.sum()} test samples from sample groups that it also trains on, the "
+            f"first at row {split.test[shared.argmax()] + 1}, so its test scores would flatter. Keep each group in "
+            "one part."
+        )
+    estimator.kernel = "precomputed"
+    if use_validation and len(split.validation) and cv is not None:
+        estimator.cv = PredefinedSplit(np.where(np.isin(rows, split.validation), 0, -1))
+    try:
+        kernels = store.kernels()[np.ix_(rows, rows)]
+        estimator._fit(
+            kernels, labels_as_y(store.labels, rows), None, None if groups is None else groups[rows], runtime
+        )
+    finally:
+        estimator.cv = cv
+    if store.labels.names is not None:
+        estimator.classes_ = np.array(store.labels.names)
+    inputs = estimator._inputs
+    estimator._inputs = replace(inputs, origin=inputs.origin and replace(inputs.origin, split=split.name))
+    return estimator
+
+
+def default_split(estimator: Classifier, store: Store, name: str | None) -> Split:
+    """The named split, or else the one that the model was trained on."""
+    origin = estimator._inputs.origin
+    if name is None and origin is not None and origin.split in store.manifest.splits:
+        name = origin.split
+    return store.split(name)
+
+
+def store_logits(estimator: Classifier, store: Store, rows: Indices, runtime: Runtime) -> Floats:
+    """Scores (rows, columns): from the store's matrices if it is the model's own, else from its features."""
+    origin = estimator._inputs.origin
+    if origin is not None and same_store(origin, store.manifest):
+        return scores(estimator._model, estimator._new_kernels(store.kernels()[np.ix_(rows, origin.rows)]), runtime)
+    with runtime.local() as local:
+        return scores(estimator._model, estimator._new_kernels(_foreign_views(estimator, store, rows)), local)
+
+
+def refuse_trained(estimator: Classifier, store: Store, rows: Indices) -> None:
+    origin, views = estimator._inputs.origin, estimator._inputs.views
+    if origin is not None and same_store(origin, store.manifest):
+        seen = int(np.isin(rows, origin.rows).sum())
+    else:
+        # Another store may hold the same samples. A few equal rows are only duplicates in the data.
+        given = _foreign_views(estimator, store, rows)
+        support = set(zip(*(_row_keys(view.features) for view in views.values()), strict=True))
+        seen = sum(key in support for key in zip(*(_row_keys(given[name]) for name in views), strict=True))
+        seen *= seen > 0.1 * min(len(rows), len(support))
+    if seen:
+        own = f" Evaluate it on its own split, '{origin.split}'." if origin and origin.split else ""
+        raise InputError(
+            f"The model was trained on {seen} of these {len(rows)} samples, so their scores would flatter it.{own}"
+        )
+
+
+def _row_keys(features: Any) -> list[int]:
+    rows = (features[[at]].toarray()[0] for at in range(features.shape[0])) if sp.issparse(features) else features
+    return [hash(row.astype(np.float32).tobytes()) for row in rows]
+
+
+def _foreign_views(estimator: Classifier, store: Store, rows: Indices) -> dict[str, Any]:
+    inputs = estimator._inputs
+    if not estimator._from_features or not set(inputs.views) <= set(store.manifest.views):
+        origin = f" It was trained on {inputs.origin.location}." if inputs.origin else ""
+        raise InputError(
+            f"The store {store.location} does not hold the kernels that the model was trained on, nor features for "
+            f"them.{origin} To predict other samples, pass --kernels, --distances or --features."
+        )
+    for name, view in inputs.views.items():
+        names = store.manifest.views[name].column_names
+        if names and view.column_names and names != view.column_names:
+            raise InputError(f"View '{name}' has other columns in {store.location} than in training, or another order.")
+    return {name: store.view(name)[rows] for name in inputs.views}
+
+
+def rows_to_predict(estimator: Classifier, store: Store, split: str | None) -> Indices:
+    """A named split's test samples; otherwise those of the model's split, and every unlabelled sample."""
+    rows = default_split(estimator, store, split).test
+    if split is None:
+        rows = np.union1d(rows, np.flatnonzero(~store.labels.known))
+    if not len(rows):
+        raise InputError(
+            f"The store {store.location} has no test or unlabelled samples here. Pass --all to predict every sample."
+        )
+    return rows
