@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dakm.estimators.classifiers import AKMClassifier, MKLClassifier
     from dakm.estimators.persistence import load
     from dakm.kernels.lazy import Kernels
+    from dakm.sweep import run_sweep
 
 # Imported on first use, so that `dakm --help` does not wait for scikit-learn, Dask and Numba.
 _HOMES = {
@@ -17,6 +18,7 @@ _HOMES = {
     "estimators.classifiers": ("AKMClassifier", "MKLClassifier"),
     "estimators.persistence": ("load",),
     "kernels.lazy": ("Kernels",),
+    "sweep": ("run_sweep",),
 }
 __all__ = [
     "AKMClassifier",
@@ -30,6 +32,7 @@ __all__ = [
     "alignment",
     "load",
     "polarization",
+    "run_sweep",
     "target_alignment",
 ]
 

@@ -10,6 +10,8 @@ from cyclopts import App
 from dakm.cli.data import align, build, info, verify
 from dakm.cli.demo import demo
 from dakm.cli.models import evaluate, predict, train
+from dakm.cli.report import report
+from dakm.cli.sweep import sweep
 from dakm.errors import DakmError
 
 app = App(
@@ -18,7 +20,7 @@ app = App(
     help_format="plaintext",
     result_action="return_value",
 )
-COMMANDS: list[Callable[..., object]] = [demo, build, train, evaluate, predict, align, info, verify]
+COMMANDS: list[Callable[..., object]] = [demo, build, train, evaluate, predict, sweep, report, align, info, verify]
 for position, command in enumerate(COMMANDS):
     app.command(command, sort_key=position)
 

@@ -1,0 +1,112 @@
+"""One run's parameters: checked, completed and given one spelling, so that equal runs are recognised."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from dakm.errors import InputError
+from dakm.estimators.base import Classifier
+from dakm.estimators.classifiers import METHODS
+from dakm.estimators.parameters import make_settings
+from dakm.methods.weightings import Weighting
+from dakm.storage.formats.faults import listing
+from dakm.storage.store import Store
+from dakm.training.groups import named_groups
+
+PARAMETERS = (
+    *("method", "blocks", "weighting", "kernel_groups", "within", "similarity", "screen", "normalize"),
+    *("C", "cv", "scoring", "class_weight", "tol", "max_iter", "random_state"),
+)
+# As `cv`: a split's validation part is the one fold, and a split without one gets the default folds.
+VALIDATION = "validation"
+NEEDS = {"blocks": 'method = "akm"', "weighting": 'method = "mkl"', "within": "kernel_groups"}
+
+
+class Resolver:
+    """Knows what a store implies for the parameters: its kernels, its classes, and the defaults that follow."""
+
+    def __init__(self, store: Store) -> None:
+        labels, self.kernels = store.labels, store.kernels()
+        classes = [0, 1] if labels.names else np.unique(labels.values[labels.known]).tolist()
+        self.classes = {str(name): name for name in classes}
+        self.kind = "multilabel" if labels.names else "multiclass" if len(classes) > 2 else "binary"
+        self.has_validation = any(len(store.split(name).validation) for name in store.manifest.splits)
+
+    def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every parameter that applies to this run, as JSON data. Those that do not apply are left out."""
+        given = {name: _word(value) for name, value in given.items()}
+        method = given.pop("method", "akm")
+        if not isinstance(method, str) or method not in METHODS:
+            raise InputError(f"method is {method!r}, but must be one of {tuple(METHODS)}.")
+        defaults = METHODS[method]().get_params()
+        full = defaults | {name: value for name, value in given.items() if name in defaults}
+        if full["kernel_groups"] is None:
+            full["within"] = defaults["within"]
+        if by_part := given.get("cv", VALIDATION) == VALIDATION:
+            full["cv"] = defaults["cv"]
+        # Splitters, scorers and unseeded generators could not be recognised when the sweep resumes.
+        for name, kind, expected in (
+            ("cv", Integral | None, f'a number of folds, "{VALIDATION}" or "none"'),
+            ("scoring", str | None, "the name of a scikit-learn scorer"),
+            ("random_state", Integral, "a whole number"),
+        ):
+            if not isinstance(full[name], kind) or isinstance(full[name], bool):
+                raise InputError(f"{name} is {full[name]!r}, but in a sweep must be {expected}.")
+        settings = make_settings(full, self.kind)
+        grouped = {} if settings.kernel_groups is None else {"within": _spelt(settings.within)}
+        return {
+            "method": method,
+            "blocks" if method == "akm" else "weighting": _spelt(settings.between),
+            "kernel_groups": self._groups(settings.kernel_groups),
+            **grouped,
+            "similarity": settings.similarity,
+            "screen": settings.screen,
+            "normalize": settings.normalize,
+            "C": list(settings.Cs),
+            "cv": VALIDATION if by_part and self.has_validation else full["cv"] and int(full["cv"]),
+            "scoring": settings.scoring.name,
+            "class_weight": self._class_weight(full["class_weight"]),
+            "tol": settings.tol,
+            "max_iter": settings.max_iter,
+            "random_state": settings.seed,
+        }
+
+    def estimator(self, parameters: Mapping[str, Any]) -> Classifier:
+        given = dict(parameters)
+        if given["cv"] == VALIDATION:
+            del given["cv"]
+        if isinstance(weights := given["class_weight"], dict):
+            given["class_weight"] = {self.classes[name]: weight for name, weight in weights.items()}
+        return METHODS[given.pop("method")](**given)
+
+    def _groups(self, groups: Any) -> Any:
+        if not isinstance(groups, Mapping):
+            return groups
+        members = named_groups(groups, self.kernels)
+        return {name: [self.kernels.names[at] for at in own] for name, own in members.items()}
+
+    def _class_weight(self, given: Any) -> Any:
+        if given in (None, "balanced"):
+            return given
+        if not isinstance(given, Mapping) or not all(
+            str(name) in self.classes and isinstance(weight, Real) and 0 <= float(weight) < math.inf
+            for name, weight in given.items()
+        ):
+            raise InputError(
+                f'class_weight is {given!r}, but must be "none", "balanced", or a table of weights ≥ 0 for some of '
+                f"the classes {listing(self.classes)}."
+            )
+        return {str(name): float(weight) for name, weight in given.items() if weight != 1} or None
+
+
+def _word(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return None if (word := value.strip().lower()) == "none" else word
+
+
+def _spelt(weighting: Weighting) -> str:
+    return weighting if isinstance(weighting, str) else f"l{weighting!r}".removesuffix(".0")

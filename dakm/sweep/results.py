@@ -1,0 +1,88 @@
+"""A sweep's table, its summary over the splits, and its winner."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+TEST_SCORES = ("accuracy", "mean_class_accuracy", "map", "map_voc", "macro_f1")
+NUMBERS = ("validation_score", *TEST_SCORES, "chosen_C", "support_vectors", "unconverged", "seconds")
+COLUMNS = ("run", "split", "status", *NUMBERS, "error", "model", "classes")
+# Class weights also weight the validation samples.
+MEASURE = ("scoring", "class_weight")
+
+
+@dataclass(frozen=True)
+class Run:
+    """One combination of parameters. They are complete, and each has one spelling."""
+
+    name: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """Scores are shares between 0 and 1, and NaN if missing. The sample deviation needs two splits."""
+
+    name: str
+    parameters: dict[str, Any]
+    splits: int  # that succeeded; the means are over these
+    failed: int
+    validation_mean: float
+    validation_std: float
+    test_mean: float
+    test_std: float
+
+
+@dataclass(frozen=True)
+class Results:
+    table: pd.DataFrame  # as in results.csv: one row per run and split that has ended
+    summary: list[RunSummary]
+    winner: str | None  # the name of the run with the best mean validation score
+    scoring: str  # what the validation scores measure
+    metric: str  # the column behind test_mean: "accuracy", or "map" for multi-label targets
+    info: dict[str, Any]  # versions, store, fingerprint, splits
+    note: str | None = None  # why there is no winner, or which runs could not compete
+
+
+def make_table(runs: Sequence[Run], rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """The rows, each followed by its run's parameters. Grids and tables are written as JSON."""
+    cells = {
+        run.name: {
+            name: json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+            for name, value in run.parameters.items()
+        }
+        for run in runs
+    }
+    columns = [*COLUMNS, *dict.fromkeys(name for run in runs for name in run.parameters)]
+    table = pd.DataFrame([row | cells[row["run"]] for row in rows], columns=columns, dtype=object)
+    texts = dict.fromkeys(("split", "error", "model", "classes"), "")
+    return table.astype(dict.fromkeys(NUMBERS, float)).fillna(texts)
+
+
+def summarise(runs: Sequence[Run], table: pd.DataFrame, metric: str, info: dict[str, Any]) -> Results:
+    summary = []
+    for run in runs:
+        own = table[table["run"] == run.name]
+        good = int((own["status"] == "ok").sum())
+        scores = own[["validation_score", metric]].agg(["mean", "std"]).to_numpy().T.ravel().tolist()
+        summary.append(RunSummary(run.name, run.parameters, good, len(own) - good, *scores))
+    scoring = ", ".join(dict.fromkeys(run.parameters["scoring"] for run in runs))
+    winner, note = _winner(summary, table.dropna(subset="validation_score"))
+    return Results(table, summary, winner, scoring, metric, info, note)
+
+
+def _winner(summary: list[RunSummary], validated: pd.DataFrame) -> tuple[str | None, str | None]:
+    """Only like is compared with like: the same measure, on the same splits. Ties go to the first run."""
+    counts = validated["run"].value_counts()
+    rivals = [run for run in summary if counts.get(run.name) == validated["split"].nunique()]
+    if not rivals:
+        return None, "No winner: no run has a validation score on every split."
+    for name in MEASURE:
+        if any(run.parameters[name] != rivals[0].parameters[name] for run in rivals):
+            return None, f"No winner: the runs differ in {name}, so their validation scores measure different things."
+    left_out = len(summary) - len(rivals)
+    note = f"{left_out} of the {len(summary)} runs cannot win, for want of a validation score on every split."
+    return max(rivals, key=lambda run: run.validation_mean).name, note if left_out else None
