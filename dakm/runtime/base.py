@@ -25,6 +25,9 @@ Progress = Callable[[str, int, int], None]
 
 FAN_IN = 4
 
+running: list[str] = []
+"""The job of each task that this process is running."""
+
 
 @cache
 def thread_pools() -> threadpoolctl.ThreadpoolController:
@@ -32,8 +35,12 @@ def thread_pools() -> threadpoolctl.ThreadpoolController:
 
 
 def _run(job: str, function: Callable[[Item], Result], item: Item) -> Result:
-    with cancel.working_for(job):
-        return function(item)
+    running.append(job)
+    try:
+        with cancel.working_for(job):
+            return function(item)
+    finally:
+        running.remove(job)
 
 
 class Runtime:
@@ -115,9 +122,9 @@ class Runtime:
         # The function carries the labels and indices that all tasks need, so it is in the graph once.
         graph: dict[Any, Any] = {name: DataNode(name, function)}
         keys = [(name, at) for at in range(len(items))]
-        graph.update(
-            {key: Task(key, _run, self.job, TaskRef(name), item) for key, item in zip(keys, items, strict=True)}
-        )
+        for key, item in zip(keys, items, strict=True):
+            # Unless they are marked as producers, a few tasks all go to the one worker that holds the function.
+            graph[key] = Task(key, _run, self.job, TaskRef(name), item, _data_producer=True)
         return graph, keys
 
     def _compute(self, graph: dict, keys: list, label: str) -> Sequence[Any]:

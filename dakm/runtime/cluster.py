@@ -1,21 +1,26 @@
 """A Dask cluster: local processes or many hosts."""
 
+import asyncio
 import contextlib
 import importlib.metadata
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from typing import Any
 
 from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, as_completed
+from distributed.comm import CommClosedError
 
 from dakm import cancel
 from dakm.errors import DakmError, ResourceError
-from dakm.runtime.base import Progress, Runtime, thread_pools
+from dakm.runtime.base import Progress, Runtime, running, thread_pools
 from dakm.runtime.scratch import Scratch
 from dakm.runtime.threads import BASELINE, Threads, local_memory
 
 # Dask pauses a worker at 80% of its limit.
 USABLE = 0.72
+# Seconds that a cancelled task gets to stop before its files are removed all the same.
+PATIENCE = 10
 
 
 def _prepare_worker() -> None:
@@ -24,9 +29,19 @@ def _prepare_worker() -> None:
     thread_pools().limit(limits=1, user_api="blas")
 
 
-def _release(scratch: Scratch) -> None:
+async def _release(scratch: Scratch) -> None:
+    """Stop the job's tasks first: one that is still writing would make the folder again."""
     cancel.cancel(scratch.job)
-    scratch.remove()
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(PATIENCE):
+            while scratch.job in running:
+                await asyncio.sleep(0.01)
+    await asyncio.to_thread(scratch.remove)
+
+
+def _is_gone(answer: object) -> bool:
+    """Whether a worker died while it was asked. Dask does without it. File systems' errors have a number."""
+    return isinstance(answer, ConnectionError | CommClosedError) or (isinstance(answer, OSError) and not answer.errno)
 
 
 class Cluster(Runtime):
@@ -38,7 +53,8 @@ class Cluster(Runtime):
         client.wait_for_workers(1)
         self._check_versions()
         self.everywhere(_prepare_worker)
-        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        while not (workers := client.scheduler_info(n_workers=-1)["workers"].values()):
+            client.wait_for_workers(1)  # The only one has just died.
         self.client_memory = local_memory(0)
         self.slots = sum(worker["nthreads"] for worker in workers)
         self.task_memory = min(
@@ -52,22 +68,28 @@ class Cluster(Runtime):
 
     def everywhere(self, function: Callable[..., Any], *args: Any) -> None:
         for worker, answer in self.client.run(function, *args, on_error="return").items():
-            # A worker that dies meanwhile gives a connection error, and Dask does without it.
-            if isinstance(answer, DakmError | PermissionError):
-                raise ResourceError(f"Worker {worker}: {answer}")
+            if isinstance(answer, Exception) and not _is_gone(answer):
+                reason = answer if isinstance(answer, DakmError | OSError) else repr(answer)
+                raise ResourceError(f"Worker {worker}: {reason}")
 
     def _check_versions(self) -> None:
         # A function of the standard library, which a worker without this dakm can run.
         own = importlib.metadata.version("dakm")
-        for worker, found in self.client.run(importlib.metadata.version, "dakm", on_error="return").items():
-            if found != own and not isinstance(found, OSError):
+        answers = self.client.run(importlib.metadata.version, "dakm", on_error="return")
+        versions = {f"Worker {worker}": found for worker, found in answers.items()}
+        try:  # The scheduler unpickles the graph.
+            versions["The scheduler"] = self.client.run_on_scheduler(importlib.metadata.version, "dakm")
+        except ImportError as error:
+            versions["The scheduler"] = error
+        for who, found in versions.items():
+            if found != own and not _is_gone(found):
                 found = f"dakm {found}" if isinstance(found, str) else "no dakm"
-                raise ResourceError(f"Worker {worker} has {found}, and this is dakm {own}. Install the same on all.")
+                raise ResourceError(f"{who} has {found}, and this is dakm {own}. Install the same on all.")
 
     def _compute(self, graph: dict, keys: list, label: str) -> Sequence[Any]:
         futures = self._running[id(graph)] = self.client.get(graph, keys, sync=False)
-        self.progress(label, 0, len(keys))
         try:
+            self.progress(label, 0, len(keys))
             for done, future in enumerate(as_completed(futures), 1):
                 if future.status != "finished":
                     future.result()
@@ -78,11 +100,20 @@ class Cluster(Runtime):
                 f"Workers died {error.allowed_failures + 1} times on one task of the step '{label}'. If they ran out "
                 "of memory, raise --memory-limit; their logs give the cause."
             ) from None
+        except (CancelledError, CommClosedError):
+            if self.client.status == "running":
+                raise
+            raise ResourceError(f"The connection to the scheduler was lost in the step '{label}'.") from None
         finally:
-            self.client.cancel(self._running.pop(id(graph)))
+            self._cancel(self._running.pop(id(graph)))
+
+    def _cancel(self, futures: list) -> None:
+        if self.client.status == "running":
+            self.client.cancel(futures)
 
     def _close(self) -> None:
         cancel.cancel(self.job)
         with contextlib.suppress(OSError, RuntimeError):  # The cluster may be what failed.
-            self.client.cancel([future for futures in list(self._running.values()) for future in futures])
-            self.client.run(_release, self.scratch, on_error="ignore")
+            self._cancel([future for futures in list(self._running.values()) for future in futures])
+            if self.client.status == "running":
+                self.client.run(_release, self.scratch, on_error="ignore")

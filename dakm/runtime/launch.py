@@ -1,9 +1,11 @@
 """Starting local worker processes, and connecting to a scheduler, for the command line."""
 
 import logging
+import multiprocessing.resource_tracker
+import signal
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import dask
@@ -15,6 +17,29 @@ LOOPBACK = "127.0.0.1"
 
 
 @contextmanager
+def _shielded() -> Iterator[None]:
+    """Hold back Ctrl-C until the block ends, and for good from the threads and processes that it starts.
+
+    A terminal sends it to every process of a command, and workers that got it would die noisily and be restarted.
+    """
+    multiprocessing.resource_tracker.ensure_running()  # Starting this helper later would lift the mask.
+    caught: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: caught.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if caught:
+        signal.raise_signal(caught[0])
+
+
+@contextmanager
 def local_workers(workers: int, memory_limit: str | None) -> Iterator[Client]:
     """Single-threaded worker processes that listen on loopback alone and talk mutual TLS with a throwaway key."""
     with (
@@ -23,21 +48,23 @@ def local_workers(workers: int, memory_limit: str | None) -> Iterator[Client]:
         dask.config.set({"distributed.worker.memory.target": False, "distributed.worker.memory.spill": False}),
         # The pages that Dask serves over plain HTTP would show other users of this host what is running.
         dask.config.set({f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")}),
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            memory_limit=memory_limit or "auto",
-            host=LOOPBACK,
-            protocol="tls://",
-            security=Security.temporary(),
-            dashboard_address=f"{LOOPBACK}:0",
-            worker_dashboard_address=f"{LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False},
-            local_directory=folder,
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster) as client,
+        ExitStack() as stack,
     ):
+        with _shielded():
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                memory_limit=memory_limit or "auto",
+                host=LOOPBACK,
+                protocol="tls://",
+                security=Security.temporary(),
+                dashboard_address=f"{LOOPBACK}:0",
+                worker_dashboard_address=f"{LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": False},
+                local_directory=folder,
+                silence_logs=logging.CRITICAL,
+            )
+            client = stack.enter_context(Client(stack.enter_context(cluster)))
         yield client
 
 

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import fsspec
 import numpy as np
 import scipy.sparse as sp
 
@@ -19,7 +18,7 @@ from dakm.kernels.matrices import Computed
 from dakm.limits import check_limit
 from dakm.runtime import Runtime
 from dakm.runtime.scratch import require_disk, writing
-from dakm.storage.chunks import is_url, locate, reaching
+from dakm.storage.chunks import file_system, is_url, locate, reaching
 from dakm.storage.codec import encode
 from dakm.storage.formats import Dataset, Matrix
 from dakm.storage.inspection import Files, inspect_labels, inspect_matrices, inspect_view, read_features
@@ -49,7 +48,7 @@ def check_destination(store: str, options: BuildOptions) -> Manifest | None:
     mark = read_mark(location)
     if mark is None:
         with reaching(location):
-            disk, root = fsspec.url_to_fs(location)
+            disk, root = file_system(location)
             # A first write that was killed leaves zarr's temporary file.
             if disk.isfile(root) or (
                 disk.exists(root) and any(not name.endswith(".partial") for name in disk.ls(root, detail=False))
@@ -264,8 +263,7 @@ def _require_space(folder: Path, manifest: Manifest, refs: Sequence[Ref]) -> Non
 
 def _remove_unlisted(location: str, manifest: Manifest | None) -> None:
     """Delete dakm's arrays that the manifest does not list; without one, the store."""
-    disk, root = fsspec.url_to_fs(location)
-    disk.invalidate_cache()
+    disk, root = file_system(location)
     if manifest is None:
         disk.rm(root, recursive=True)
         return
@@ -276,5 +274,8 @@ def _remove_unlisted(location: str, manifest: Manifest | None) -> None:
             name = f"{folder}/{path.rstrip('/').rpartition('/')[2]}"
             if name not in listed and name != f"{folder}/zarr.json":
                 disk.rm(path, recursive=True)
+    if not is_url(location):  # A writer that was killed leaves zarr's temporary file.
+        for leftover in Path(location).rglob(f"*.{'[0-9a-f]' * 32}.partial"):
+            leftover.unlink(missing_ok=True)
     if disk.exists(f"{root}/{PROGRESS}"):
         disk.rm(f"{root}/{PROGRESS}", recursive=True)

@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
+import fsspec
 import numpy as np
 import zarr
+from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
 from zarr.codecs import Crc32cCodec
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
@@ -19,6 +23,11 @@ REBUILD = "Restore it from a copy, or build the store again with --overwrite."
 def locate(store: str | os.PathLike[str]) -> str:
     """A URL, or an absolute path, which means the same to every worker."""
     text = os.fspath(store).removeprefix("file://")
+    if is_url(text) and urlsplit(text).password:
+        raise InputError(
+            "The store's URL holds a password, which would be sent to workers and saved in models. "
+            "Put credentials in the environment of each process."
+        )
     return text.rstrip("/") if is_url(text) else str(Path(text).expanduser().absolute())
 
 
@@ -27,11 +36,22 @@ def is_url(location: str) -> bool:
 
 
 def backend(location: str, read_only: bool) -> Any:
+    return _url_backend(location, read_only) if is_url(location) else LocalStore(location, read_only=read_only)
+
+
+@lru_cache
+def _url_backend(location: str, read_only: bool) -> Any:
+    """Wrapped, because the asynchronous file system that zarr would open never closes its connections."""
+    disk, root = file_system(location)
+    return FsspecStore(AsyncFileSystemWrapper(disk, asynchronous=True), read_only=read_only, path=root)
+
+
+def file_system(location: str) -> tuple[Any, str]:
     """No credentials pass through here: each process finds its own in its environment."""
-    if not is_url(location):
-        return LocalStore(location, read_only=read_only)
+    # To download an object in parallel, s3fs first asks for its size, which doubles the requests for tiles.
+    options = {"max_concurrency": 1} if location.startswith("s3://") else {}
     try:
-        return FsspecStore.from_url(location, read_only=read_only)
+        return fsspec.url_to_fs(location, use_listings_cache=False, **options)
     except (ImportError, ValueError) as error:
         raise InputError(f"Cannot open {location}: {error}. For s3:// URLs install dakm with its 's3' extra.") from None
 
@@ -75,6 +95,17 @@ def create_array(
         config={"write_empty_chunks": True},
         overwrite=True,
     )
+
+
+def array_for(
+    content: str, location: str, path: str, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any
+) -> Any:
+    """An array to write `content`, a digest, into. One that holds it already may be in use, and is never emptied."""
+    with suppress(FileNotFoundError, KeyError, TypeError, ValueError):
+        array = open_for_writing(location, path)
+        if array.attrs.get("digest") == content and array.shape == shape:
+            return array
+    return create_array(location, path, shape, chunks, dtype, digest=content)
 
 
 def open_for_writing(location: str, path: str) -> Any:

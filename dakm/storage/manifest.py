@@ -73,7 +73,7 @@ def read_mark(location: str) -> dict[str, Any] | None:
             raise
         except (KeyError, TypeError, ValueError):
             raise DamagedError(
-                f"The store {location} is damaged: its zarr.json is unreadable. Build it anew."
+                f"The store {location} is damaged: its zarr.json is unreadable. Delete it and build it anew."
             ) from None
     mark = root.attrs.get("dakm")
     return mark if isinstance(mark, dict) else None

@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from dakm.arrays import Features, Indices
+from dakm.digest import digest
 from dakm.kernels.matrices import TILE, tile_samples
-from dakm.storage.chunks import Reader, create_array
+from dakm.storage.chunks import Reader, array_for
 from dakm.storage.manifest import ViewEntry
 
 SPARSE_PARTS = ("data", "indices", "indptr")
@@ -18,7 +19,7 @@ VECTOR_CHUNK = 2**18
 def write_vector(location: str, path: str, values: Any) -> None:
     """An array that is read whole."""
     dtype = str if values.dtype.kind == "U" else values.dtype
-    create_array(location, path, values.shape, (VECTOR_CHUNK, *values.shape[1:]), dtype)[...] = values
+    array_for(digest(values), location, path, values.shape, (VECTOR_CHUNK, *values.shape[1:]), dtype)[...] = values
 
 
 def write_view(location: str, entry: ViewEntry, samples: int, read: Callable[[slice], Features]) -> None:
@@ -27,7 +28,8 @@ def write_view(location: str, entry: ViewEntry, samples: int, read: Callable[[sl
         for part in SPARSE_PARTS:
             write_vector(location, f"{entry.ref.path}/{part}", getattr(whole, part))
         return
-    array = create_array(location, entry.ref.path, (samples, entry.width), (TILE, entry.width), read(slice(0, 1)).dtype)
+    ref, dtype = entry.ref, read(slice(0, 1)).dtype
+    array = array_for(ref.digest, location, ref.path, (samples, entry.width), (TILE, entry.width), dtype)
     for start in range(0, samples, TILE):
         rows = slice(start, min(start + TILE, samples))
         array[rows] = read(rows)

@@ -1,5 +1,6 @@
 """Putting the training kernels where tasks can read them, checked, with their distances' rates fixed."""
 
+import uuid
 from functools import partial
 from pathlib import Path
 
@@ -92,7 +93,7 @@ def _temporary_store(chosen: _Selection, runtime: Runtime) -> Matrices:
 
     m, folder = chosen.shape[0], runtime.scratch.folder()
     require_disk(folder, 4 * m * m * len(chosen.names), REMEDY)
-    location = str(folder / f"input-{id(chosen)}.zarr")
+    location = str(folder / f"input-{uuid.uuid4().hex[:8]}.zarr")
     write_manifest(location, None)
     runtime.everywhere(_check_shared, Path(location))
     refs = {name: Ref(f"kernels/{at}", f"{location}:{at}") for at, name in enumerate(chosen.names)}
@@ -100,7 +101,7 @@ def _temporary_store(chosen: _Selection, runtime: Runtime) -> Matrices:
     if isinstance(source, Computed) and runtime.remote:
         views = {}
         for at, (name, features) in enumerate(source.left.items()):
-            entry = ViewEntry(Ref(f"features/{at}", ""), features.shape[1], is_sparse(features))
+            entry = ViewEntry(Ref(f"features/{at}", f"{location}:{at}"), features.shape[1], is_sparse(features))
             write_view(location, entry, m, lambda rows, features=features: features[chosen.samples[rows]])  # type: ignore[misc]
             views[name] = StoredView(location, entry, m)
         means = write_matrices(location, Computed(source.measures, views, views), refs, everyone, runtime)
