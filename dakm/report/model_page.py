@@ -1,0 +1,173 @@
+"""The page about a model."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+
+from dakm.estimators.base import Classifier
+from dakm.methods.screening import CUT
+from dakm.report.fitted import group_of, is_grouped, scored_classes, summary_of, weights_vary
+from dakm.report.kernels import plot_alignment, plot_block_weights, plot_kernel_weights, plot_support
+from dakm.report.parts import Page, Section, Table, count, number, picture
+from dakm.report.validation import plot_confusion, plot_precision_recall, plot_validation
+from dakm.training.summary import Summary
+
+COMMONEST_MISTAKES = 10
+
+
+def model_page(model: Classifier, name: str | None) -> Page:
+    summary, origin = summary_of(model), model._inputs.origin
+    where = f" of {origin.location}{f', split {origin.split}' if origin.split else ''}" if origin else ""
+    subtitle = f"{type(model).__name__}, trained on {count(model._inputs.samples, 'sample')}{where}"
+    figures = {}
+    if summary.validation:
+        figures[f"validation {summary.validation.scoring}"] = number(summary.validation.score)
+    kernels = len(summary.kernel_names)
+    figures["labels" if model._model.kind == "multilabel" else "classes"] = f"{len(model.classes_):,}"
+    figures["kernels kept"] = f"{kernels - len(summary.dropped):,} of {kernels:,}"
+    figures["samples in the model"] = f"{len(model.support_):,}"
+    if summary.C is not None:
+        figures["C"] = f"{summary.C:g}"
+    # A model of the priors alone has no weights or support vectors to show.
+    learned = [_weights(model), _support(model), _top_samples(model)] if model._model.terms else []
+    sections = [_kernels(model), *learned, *_validation(model), _details(model)]
+    return Page(name or "Model report", subtitle, figures, _notes(model), sections)
+
+
+def _notes(model: Classifier) -> list[str]:
+    summary, notes = model.summary_, []
+    if not model._model.terms:
+        notes.append("No kernel predicts the labels on held-out samples, so the model predicts the class priors.")
+    if summary.validation is None:
+        notes.append("No samples were held out in training, so there are no validation scores.")
+    if summary.unconverged:
+        notes.append(f"The solver stopped short of its tolerance on {count(summary.unconverged, 'problem')}.")
+    return [*notes, *filter(None, [summary.screening_note])]
+
+
+def _kernels(model: Classifier) -> Section:
+    summary = model.summary_
+    if len(summary.kernel_names) == 1:
+        return Section("Kernels", f"There is one kernel, {summary.kernel_names[0]}, so nothing to compare or group.")
+    caption = "Alignment between the kernels: at 1, two say the same about the samples."
+    if summary.linkage is not None:
+        by = "closest by KL divergence" if model.get_params()["similarity"] == "kl" else "most alike"
+        caption += f" The tree joins the {by} first.{' Boxes mark the groups.' * is_grouped(summary)}"
+    tables = [Table("Dropped kernels", ["kernel", "why"], list(summary.dropped.items())), _kernel_table(summary)]
+    text = f"{count(len(summary.dropped), 'kernel was', 'kernels were')} dropped." if summary.dropped else ""
+    text = text or "No kernel was dropped."
+    if summary.z is not None:
+        text += f" Screening's z says how clearly a kernel is related to the labels; noise stays below {CUT:g}."
+    return Section("Kernels", text, [picture(plot_alignment, model, caption)], tables)
+
+
+def _kernel_table(summary: Summary) -> Table:
+    groups = group_of(summary)
+    columns: dict[str, Any] = {"kernel": summary.kernel_names}
+    if is_grouped(summary):
+        columns["group"] = [groups.get(name, "–") for name in summary.kernel_names]
+    first_number = len(columns)
+    if summary.z is not None:
+        columns["z"] = [number(z, ".1f") for z in summary.z]
+    if any(block.support.any() for block in summary.blocks):
+        columns["mean weight"] = [f"{weight:.1%}" for weight in summary.kernel_weights.mean(axis=0)]
+    return _table("All kernels", columns, first_number)
+
+
+def _table(title: str, columns: dict[str, Any], first_number: int = 1) -> Table:
+    return Table(title, list(columns), list(zip(*columns.values(), strict=True)), range(first_number, len(columns)))
+
+
+def _weights(model: Classifier) -> Section:
+    summary, pictures = model.summary_, []
+    if len(summary.kernel_names) > 1:
+        whose = "for each class, in percent" if weights_vary(summary) else "the same for every class"
+        pictures.append(picture(plot_kernel_weights, model, f"Each kernel's share of the model, {whose}."))
+    if len(summary.blocks) > 1:
+        pictures.append(picture(plot_block_weights, model, "Each block's share, the same for every class."))
+    return Section("Weights", pictures=pictures)
+
+
+def _support(model: Classifier) -> Section:
+    blocks = model.summary_.blocks
+    columns = {"block": [block.name for block in blocks], "weight": [f"{block.weight:.1%}" for block in blocks]}
+    parts = {"rows kept": "selected", "added by repair": "added"} if blocks[0].selected is not None else {}
+    for title, part in {**parts, "support vectors": "support"}.items():
+        columns[title] = [f"{getattr(block, part).mean():,.1f}" for block in blocks]
+    dots = " Bars are means, and each dot is a class." * (len(blocks[0].support) > 1)
+    return Section(
+        "Support vectors",
+        pictures=[picture(plot_support, model, f"Support vectors in each block.{dots}")],
+        tables=[_table("Blocks, with means per class", columns)],
+    )
+
+
+def _top_samples(model: Classifier) -> Section:
+    blocks, origin = model.summary_.blocks, model._inputs.origin
+    samples, named = np.arange(1, model._inputs.samples + 1), "row of X, counted from 1"
+    if origin is not None:
+        samples, named = origin.rows + 1, "row of the store, counted from 1"
+        if origin.ids is not None:
+            samples, named = origin.ids, "id"
+    top = [
+        (
+            block.name,
+            {samples[at]: f"{share:.2%}" for at, share in zip(block.top_samples, block.top_shares, strict=True)},
+        )
+        for block in blocks
+        if len(block.top_samples)
+    ]
+    text = "The samples with the largest coefficients are the hardest ones, and the first to check for a wrong label."
+    header = ["block", f"{named}, and share of the block's coefficients"]
+    return Section("Samples that matter most", text, tables=[Table("By block", header, top)])
+
+
+def _validation(model: Classifier) -> list[Section]:
+    validation = model.summary_.validation
+    if validation is None:
+        return []
+    caption = "Held-out score against C. A dot's area is its weight in the model."
+    pictures, tables = [picture(plot_validation, model, caption)], []
+    if validation.precision is not None:
+        pictures.append(picture(plot_precision_recall, model, "Interpolated precision on held-out samples."))
+    if validation.confusion is not None:
+        pictures.append(picture(plot_confusion, model, "Confusion matrix of the held-out samples."))
+        wrong = validation.confusion[validation.confusion[:, 0] != validation.confusion[:, 1]]
+        worst = wrong[np.argsort(-wrong[:, 2], kind="stable")[:COMMONEST_MISTAKES]]
+        rows = [(model.classes_[true], model.classes_[found], f"{times:,}") for true, found, times in worst]
+        tables.append(Table("Commonest mistakes", ["true class", "predicted class", "samples"], rows, [2]))
+    held = f"{validation.folds} folds" if validation.folds > 1 else "one validation set"
+    text = f"From {held} within the training samples. For scores on test samples, run dakm evaluate."
+    return [Section("Validation", text, pictures, tables)]
+
+
+def _details(model: Classifier) -> Section:
+    parameters = [
+        (name, textwrap.shorten(str(value), 300, placeholder=" …")) for name, value in model.get_params(False).items()
+    ]
+    return Section("Details", tables=[_class_table(model), Table("Parameters", ["parameter", "value"], parameters)])
+
+
+def _class_table(model: Classifier) -> Table:
+    summary, validation, names = model.summary_, model.summary_.validation, scored_classes(model)
+    noun = "label" if model._model.kind == "multilabel" else "class"
+    columns: dict[str, Any] = {noun: names}
+    if weights_vary(summary):
+        columns["heaviest kernel"] = [summary.kernel_names[at] for at in summary.kernel_weights.argmax(axis=1)]
+    first_number = len(columns)
+    if validation and validation.confusion is not None:
+        true, found, times = validation.confusion.T
+        held, predicted, right = (
+            np.bincount(which, weights, len(model.classes_))[-len(names) :]
+            for which, weights in ((true, times), (found, times), (true, times * (true == found)))
+        )
+        columns["held out"] = [f"{samples:,.0f}" for samples in held]
+        for title, totals in (("recall", held), ("precision", predicted)):
+            columns[title] = [
+                f"{hits / total:.1%}" if total else "–" for hits, total in zip(right, totals, strict=True)
+            ]
+    elif validation and validation.precision is not None:
+        columns["mean interpolated precision"] = [number(area, ".1%") for area in validation.precision.mean(axis=1)]
+    columns["support vectors, all blocks"] = [f"{n:,}" for n in np.sum([one.support for one in summary.blocks], axis=0)]
+    return _table(f"By {noun}", columns, first_number)
