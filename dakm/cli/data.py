@@ -98,12 +98,22 @@ def build(
         given: dict[str, Any] = {name: specs or () for name, specs in files.items()}
         order = None if order is None else order.tolist()
         dataset = read_dataset(**given, sample_groups=sample_groups, order=order, scratch=runtime.scratch.folder())
-        views = [matrix.name for matrix in dataset.matrices if matrix.role == "features"]
+        views = _view_names(dataset)
         options = BuildOptions(
             _kinds(kernel or [], views), _parameters(kernel_params or []), standardize, split, add, overwrite
         )
         built = build_store(store, dataset, options, runtime)
     describe_store(built, json)
+
+
+def _view_names(dataset: Any) -> list[str]:
+    views = [matrix for matrix in dataset.matrices if matrix.role == "features"]
+    for view in (view for view in views if view.shape[0] == view.shape[1]):
+        from dakm.estimators.features import CORNER, looks_symmetric
+
+        if looks_symmetric(view.shape, view.read(slice(CORNER), slice(CORNER))):
+            note(f"Warning: {view.origin} is square and symmetric. Was it meant for --kernels or --distances?")
+    return [view.name for view in views]
 
 
 def _kinds(items: list[str], views: list[str]) -> dict[str, list[str]]:
@@ -113,9 +123,13 @@ def _kinds(items: list[str], views: list[str]) -> dict[str, list[str]]:
 
 
 def _parameters(items: list[str]) -> dict[str, Any]:
+    from dakm.kernels.kinds import PARAMETERS
+
     found: dict[str, Any] = {}
     for key, value in pairs(items, "--kernel-params", "NAME=NUMBER").items():
         view, _, name = key.rpartition(":")
+        if name not in PARAMETERS:
+            raise InputError(f"--kernel-params has {name!r}. Choose from {', '.join(PARAMETERS)}.")
         (found.setdefault(view, {}) if view else found)[name] = number(value, "--kernel-params")
     return found
 

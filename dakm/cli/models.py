@@ -42,7 +42,7 @@ class Method:
     scoring
         A scikit-learn scorer's name. Default: accuracy for multi-class, else average_precision.
     class_weight
-        balanced, or CLASS=WEIGHT for some classes.
+        balanced, or CLASS=WEIGHT for some classes. For the class -1, write --class-weight=-1=WEIGHT.
     tol
         The solver's tolerance. Default: 0.001.
     max_iter
@@ -78,7 +78,8 @@ class Method:
         if self.C:
             given["C"] = [number(value, "--C") for item in self.C for value in item.split(",")]
         for name in ("cv", "kernel_groups"):
-            if name in given and "=" not in (text := " ".join(given[name])):
+            text = " ".join(given.get(name, ()))
+            if name in given and (name == "cv" or "=" not in text):
                 given[name] = None if text.lower() == "none" else number(text, f"--{name.replace('_', '-')}")
         if isinstance(given.get("kernel_groups"), list):
             groups = pairs(given["kernel_groups"], "--kernel-groups", "NAME=KERNEL,KERNEL")
@@ -224,7 +225,7 @@ def predict(
     from dakm.storage.atomic import check_writable
     from dakm.storage.formats import read_new_samples
     from dakm.storage.store import Store
-    from dakm.storage.tables import write_csv
+    from dakm.storage.tables import refuse_other_table, write_csv
     from dakm.workflow.new_samples import file_logits, prediction_table
     from dakm.workflow.stored import rows_to_predict, store_logits
 
@@ -234,8 +235,7 @@ def predict(
             "Give a STORE, with --split or --all if you like, or else --kernels, --distances or --features."
         )
     check_writable(output)
-    if output.exists() and any(Path(name).exists() and output.samefile(name) for name in _paths([str(model), *files])):
-        raise InputError(f"{output} is one of the inputs. Write the predictions to another file.")
+    refuse_other_table(output, "prediction")
     estimator = load(model)
     with where.runtime() as runtime:
         if store:
@@ -251,22 +251,9 @@ def predict(
                     "features": features or (),
                 }
                 dataset = read_new_samples(**given, scratch=runtime.scratch.folder(), n_train=estimator._inputs.samples)
-                logits, keys = (
-                    file_logits(estimator, dataset, local),
-                    {} if dataset.ids is None else {"id": dataset.ids},
-                )
+                logits = file_logits(estimator, dataset, local)
+                keys = {} if dataset.ids is None else {"id": dataset.ids}
     write_csv(prediction_table(estimator, logits, keys), output)
     if json:
         return as_json({"predictions": str(output), "samples": len(logits)})
     say(f"Wrote {len(logits):,} predictions to {output}.")
-
-
-def _paths(specs: list[str]) -> list[str]:
-    """Every file that [NAME=]FILE[:VARIABLE] could mean."""
-    return [
-        name
-        for spec in specs
-        for rest in (spec, spec.partition("=")[2])
-        for name in (rest, rest.rpartition(":")[0])
-        if name
-    ]

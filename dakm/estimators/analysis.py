@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
-from dakm.arrays import Floats
+from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
 from dakm.estimators.inputs import as_kernels, check_square
 from dakm.estimators.labels import read_labels
+from dakm.kernels.checks import Checked
 from dakm.kernels.lazy import Kernels
 from dakm.kernels.mixed import Stack
 from dakm.methods.alignment import Sums, centred_labels, cosine_with_labels
@@ -40,15 +41,20 @@ def target_alignment(kernels: Any, y: Any, *, centered: bool = True, n_jobs: int
     return cosine_with_labels(sums, labels, centered)
 
 
-def sums_of(kernels: Kernels, vectors: Floats, runtime: Runtime) -> Sums:
+def _placed(kernels: Kernels, runtime: Runtime) -> tuple[Kernels, Indices]:
+    """Checked, and with the samples in their stored order, which is returned too."""
     check_square(kernels)
     order = np.argsort(kernels.rows, kind="stable")
-    placed, _ = place(kernels[np.ix_(order, order)], runtime)
+    return place(kernels[np.ix_(order, order)], runtime)[0], order
+
+
+def sums_of(kernels: Kernels, vectors: Floats, runtime: Runtime) -> Sums:
+    placed, order = _placed(kernels, runtime)
     return measure(Stack(placed), range(len(kernels.kernels)), vectors[order], runtime)
 
 
 def _against_labels(kernels: Any, y: Any, centered: bool, n_jobs: int | None) -> tuple[Sums, Floats]:
-    kernels = as_kernels(kernels, distance=False)
+    check_square(kernels := as_kernels(kernels, distance=False))
     labelled = read_labels(y, len(kernels))
     signs = labelled.targets.signs
     labels = centred_labels(signs) if centered else signs.astype(np.float32)
@@ -66,10 +72,9 @@ class FeatureSpace:
     """
 
     def __init__(self, kernels: Any, *, rtol: float = 1e-7) -> None:
-        check_square(kernels := as_kernels(kernels, distance=False))
+        kernels = as_kernels(kernels, distance=False)
         with open_runtime(1) as runtime:
-            order = np.argsort(kernels.rows, kind="stable")
-            self._kernels = place(kernels[np.ix_(order, order)], runtime)[0].kernels
+            self._kernels = _placed(kernels, runtime)[0].kernels
         blocks, self._projections = [], []
         for kernel in self._matrices(kernels):
             values, vectors = np.linalg.eigh(kernel)
@@ -86,12 +91,13 @@ class FeatureSpace:
             raise InputError(
                 f"The kernels have shape {kernels.shape}. Expected (new samples, {expected[0]}, {expected[1]})."
             )
-        if kernels.named and kernels.names != [kernel.name for kernel in self._kernels]:
-            raise InputError(f"The kernels are {kernels.names}, but were {[kernel.name for kernel in self._kernels]}.")
+        if kernels.named:
+            kernels = kernels[:, :, [kernel.name for kernel in self._kernels]]
         return block_diag(
             *(kernel @ own for kernel, own in zip(self._matrices(kernels), self._projections, strict=True))
         )
 
     def _matrices(self, kernels: Kernels) -> Floats:
         rated = [replace(own, matrix=given.matrix) for own, given in zip(self._kernels, kernels.kernels, strict=True)]
-        return np.moveaxis(np.asarray(kernels.replace(kernels=tuple(rated)), np.float64), 2, 0)
+        checked = Checked(kernels.matrices, {kernel.matrix: kernel.from_distance for kernel in rated})
+        return np.moveaxis(np.asarray(kernels.replace(matrices=checked, kernels=tuple(rated)), np.float64), 2, 0)

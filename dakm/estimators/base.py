@@ -20,7 +20,7 @@ from dakm.estimators.inputs import Inputs, as_kernels, check_square, match_kerne
 from dakm.estimators.labels import make_folds, read_labels
 from dakm.estimators.parameters import make_settings, outputs
 from dakm.kernels.kinds import KernelChoice
-from dakm.kernels.lazy import Kernels
+from dakm.kernels.lazy import HOW, Kernels
 from dakm.limits import check_limit
 from dakm.methods.calibration import probabilities
 from dakm.runtime import Runtime, open_runtime
@@ -107,13 +107,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
             delattr(self, name)
         views: dict[str, Features] = {}
         columns: dict[str, Indices] = {}
+        headers: dict[str, features.Header] = {}
         if self._takes_matrices or isinstance(X, Kernels):
             if self.views is not None or self.kernel_params or self.standardize:
                 raise InputError("views, kernel_params and standardize are for features, and X holds ready matrices.")
+            if not self._takes_matrices and self.kernel != "rbf":
+                raise InputError(f"kernel={self.kernel!r} is for features, and X holds ready matrices.")
             check_square(kernels := as_kernels(X, self.kernel == "distance"))
             samples = self.n_features_in_ = len(kernels)
         else:
-            views, columns = self._training_views(X)
+            views, columns, headers = self._training_views(X)
             samples = next(iter(views.values())).shape[0]
         check_limit("training samples", samples, "X")
         labelled = read_labels(y, samples, self.class_weight, sample_weight, groups)
@@ -133,26 +136,37 @@ class Classifier(ClassifierMixin, BaseEstimator):
         model = trained.model
         if views:
             kept = {
-                name: features.View.of(view[model.support], columns=columns.get(name)) for name, view in views.items()
+                name: features.View.of(view[model.support], columns=columns.get(name), column_names=headers.get(name))
+                for name, view in views.items()
             }
-            inputs = Inputs(samples, isinstance(X, Mapping), measures, kept)
+            inputs = Inputs(samples, isinstance(X, Mapping) or self.views is not None, measures, kept)
+        elif kernels.matrices.stored:
+            inputs = stored_inputs(kernels, model)
         else:
-            inputs = stored_inputs(kernels, model) if kernels.matrices.stored else Inputs(samples, kernels.named)
+            inputs = Inputs(samples, kernels.named, column_ids=kernels.ids and np.array(kernels.ids)[kernels.columns])
         self._no = -1 if model.kind == "multilabel" and (labelled.y == -1).any() else 0
         self._dtype = labelled.y.dtype.str if labelled.y.dtype.kind in "biuf" else "<i8"
         self._adopt(labelled.classes, model, trained.summary, inputs)
         _warn(model, trained.summary)
         return self
 
-    def _training_views(self, X: Any) -> tuple[dict[str, Features], dict[str, Indices]]:
+    def _training_views(self, X: Any) -> tuple[dict[str, Features], dict[str, Indices], dict[str, features.Header]]:
+        """Each view's features, its columns in X if X is one table, and its column names if it has any."""
         if features.is_several(X):
             if self.views is not None:
                 raise InputError("X already has one table per view, so `views` must be None.")
-            features.refuse_matrices(views := features.separate_views(X))
-            return views, {}
+            tables = features.by_name(X)
+            features.refuse_matrices(views := features.separate_views(tables))
+            return views, {}, features.headers(tables)
+        if getattr(X, "ndim", 2) == 3 or (isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2):
+            raise InputError(f"X has three axes, where features have two. {HOW} Set kernel='precomputed' for them.")
         table = features.as_features(validate_data(self, X, **features.CHECKS))
-        columns = features.view_columns(self.views, table.shape[1], getattr(self, "feature_names_in_", None))
-        return features.cut_views(table, columns), columns
+        names = getattr(self, "feature_names_in_", None)
+        columns = features.view_columns(self.views, table.shape[1], names)
+        views = features.cut_views(table, columns)
+        if self.views is None:
+            features.refuse_matrices(views)
+        return views, columns, {} if names is None else {view: tuple(names[own]) for view, own in columns.items()}
 
     def _adopt(self, classes: Any, model: Model, summary: Summary, inputs: Inputs) -> None:
         self._model, self._inputs, self.summary_, self.classes_ = model, inputs, summary, classes
@@ -174,20 +188,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _new_kernels(self, X: Any) -> Kernels:
         model, inputs = self._model, self._inputs
+        if isinstance(X, Kernels) and self._from_features and not (inputs.origin and X.matrices.stored):
+            raise InputError(f"X holds ready matrices, but the model takes the features {list(inputs.views)}.")
         if isinstance(X, Kernels) or not self._from_features:
             return match_kernels(as_kernels(X, distance=False), model, inputs)
         columns = {name: view.columns for name, view in inputs.views.items() if view.columns is not None}
-        if features.is_several(X):
-            views = features.separate_views(X)
-            if not isinstance(X, Mapping) and len(views) == len(inputs.views):
-                views = dict(zip(inputs.views, views.values(), strict=True))
-        elif columns:
-            views = features.cut_views(
-                features.as_features(validate_data(self, X, reset=False, **features.CHECKS)), columns
-            )
+        if columns and not features.is_several(X):
+            table = features.as_features(validate_data(self, X, reset=False, **features.CHECKS))
+            views, headers = features.cut_views(table, columns), {}
         else:
-            views = features.separate_views({next(iter(inputs.views)): X})
-        return Kernels.over(match_views(views, inputs), model.kernels)
+            tables = features.by_name(X if features.is_several(X) else [X], list(inputs.views))
+            views, headers = features.separate_views(tables), features.headers(tables)
+        return Kernels.over(match_views(views, headers, inputs), model.kernels)
 
 
 def _renumbered(trained: Trained, rows: Indices) -> Trained:
@@ -206,6 +218,9 @@ def _warn(model: Model, summary: Summary) -> None:
             "the largest values of C, or raise max_iter."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
-    if not model.terms:
+    if summary.screening_note == "Every kernel is constant.":
+        message = "No kernel predicts the labels: each is constant, as far as float32 shows. Standardise the features."
+        warnings.warn(message, UserWarning, stacklevel=4)
+    elif not model.terms:
         message = "No kernel predicts the labels on held-out samples, so the model predicts the class priors."
         warnings.warn(message, UserWarning, stacklevel=4)

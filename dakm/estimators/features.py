@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 
 from dakm.arrays import Features, Indices
 from dakm.errors import InputError
+from dakm.kernels.checks import check_same_order, text_labels
 from dakm.kernels.functions import Measure, check_finite
 from dakm.kernels.kinds import Kernel, KernelChoice
 from dakm.kernels.lazy import Kernels
@@ -17,6 +18,8 @@ from dakm.kernels.matrices import Computed, as_slice
 from dakm.limits import check_limit
 
 ONLY_VIEW = "features"
+CORNER = 64  # the rows and columns that are enough to tell a symmetric matrix from features
+Header = tuple[str, ...] | None
 CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
 
 
@@ -25,7 +28,7 @@ class View:
     support: Any  # the support vectors' features: an array, or the data, indices and indptr of a CSR array
     width: int
     columns: Indices | None = None  # where the view lies in X, if X was one table
-    column_names: tuple[str, ...] | None = None
+    column_names: Header = None
 
     @classmethod
     def of(cls, support: Features, **more: Any) -> "View":
@@ -35,6 +38,14 @@ class View:
     def check_width(self, name: str, width: int) -> None:
         if width != self.width:
             raise InputError(f"View '{name}' has {width} columns, but had {self.width} in training.")
+
+    def check_header(self, what: str, names: Header) -> None:
+        for found, trained in zip(names or (), self.column_names or (), strict=False):
+            if found != trained:
+                raise InputError(
+                    f"{what} has the column {found!r} where training had {trained!r}. Give the training columns, in "
+                    "their order."
+                )
 
     @property
     def features(self) -> Features:
@@ -50,23 +61,40 @@ def is_several(X: Any) -> bool:
     )
 
 
-def separate_views(X: Any) -> dict[str, Features]:
-    items = X.items() if isinstance(X, Mapping) else ((f"view_{at}", table) for at, table in enumerate(X, 1))
-    views = {str(name): as_features(check_array(table, **CHECKS)) for name, table in items}
+def by_name(X: Any, names: Sequence[str] = ()) -> dict[str, Any]:
+    """A dict or list of tables as a dict. A list takes `names` if it has as many tables."""
+    if isinstance(X, Mapping):
+        return {str(name): table for name, table in X.items()}
+    return dict(zip(names if len(names) == len(X) else [f"view_{at + 1}" for at in range(len(X))], X, strict=True))
+
+
+def headers(tables: Mapping[str, Any]) -> dict[str, Header]:
+    return {view: text_labels(table, "columns") for view, table in tables.items()}
+
+
+def separate_views(tables: Mapping[str, Any]) -> dict[str, Features]:
+    check_same_order(tables, "index")
+    views = {name: as_features(check_array(table, **CHECKS)) for name, table in tables.items()}
     if len(sizes := {name: table.shape[0] for name, table in views.items()}) == 0 or len(set(sizes.values())) > 1:
         raise InputError(f"The views must have the same samples, but their numbers of rows are {sizes}.")
     return views
 
 
+def looks_symmetric(shape: tuple[int, ...], corner: Features) -> bool:
+    if not shape[0] == shape[1] > 2:
+        return False
+    corner = corner.astype(float)
+    return abs(corner - corner.T).max() < 1e-6 * abs(corner).max()
+
+
 def refuse_matrices(views: Mapping[str, Features]) -> None:
     """Kernels that were passed without saying so would train, and be wrong."""
     for name, table in views.items():
-        square = table.shape[0] == table.shape[1] > 2
-        corner = table[:64, :64] if square else None
-        if corner is not None and abs(corner - corner.T).max() <= 1e-6 * abs(corner).max() and abs(corner).max() > 0:
+        if looks_symmetric(table.shape, table[:CORNER, :CORNER]):
             raise InputError(
                 f"View '{name}' is square and symmetric, like a kernel or a distance matrix. Pass those with "
-                "kernel='precomputed' or kernel='distance'. To use it as features, pass one table and `views`."
+                "kernel='precomputed' or kernel='distance'. To use it as features, pass one table and name its "
+                "columns in `views`, such as views={'all': slice(None)}."
             )
 
 

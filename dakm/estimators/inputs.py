@@ -8,7 +8,8 @@ import numpy as np
 
 from dakm.arrays import Features, Indices
 from dakm.errors import InputError
-from dakm.estimators.features import View
+from dakm.estimators.features import Header, View
+from dakm.kernels.checks import Checked
 from dakm.kernels.functions import Measure
 from dakm.kernels.kinds import Kernel
 from dakm.kernels.lazy import HOW, Kernels
@@ -32,10 +33,16 @@ class Origin:
 @dataclass(frozen=True)
 class Inputs:
     samples: int  # as passed to `fit`
-    named: bool  # False if the kernels or views were a list
+    named: bool  # False if the user gave the kernels or views no names
     measures: dict[str, Measure] = field(default_factory=dict)  # for the matrices that come from features
     views: dict[str, View] = field(default_factory=dict)
     origin: Origin | None = None
+    column_ids: Any = None  # of kernels that were DataFrames
+
+    @property
+    def ids(self) -> Any:
+        """Of the training samples, or None."""
+        return self.origin.ids if self.origin else self.column_ids
 
 
 def as_kernels(X: Any, distance: bool) -> Kernels:
@@ -68,11 +75,15 @@ def match_kernels(given: Kernels, model: Model, inputs: Inputs) -> Kernels:
     rows, columns, _ = given.shape
     if columns != inputs.samples:
         hint = " It looks transposed." if rows == inputs.samples else ""
+        if (rows, len(offered)) == (len(wanted), inputs.samples):
+            hint = " For a stack with the kernels first, pass list(X)."
         raise InputError(
             f"Kernel '{offered[0]}' has shape {(rows, columns)}, but prediction needs (new samples, {inputs.samples}): "
             f"one column per training sample.{hint}"
         )
-    matrices = given.matrices
+    if not rows:
+        raise InputError("X has no samples to predict.")
+    matrices, distance = given.matrices, {kernel.matrix: kernel.from_distance for kernel in model.kernels}
     if not given.named and isinstance(matrices, Arrays):
         if len(offered) != len(wanted):
             raise InputError(
@@ -83,7 +94,23 @@ def match_kernels(given: Kernels, model: Model, inputs: Inputs) -> Kernels:
         raise other_names("kernels", wanted, offered)
     if matrices.stored:
         _check_store(given, model, inputs)
-    return given.replace(matrices=matrices, kernels=model.kernels, columns=given.columns[model.support])
+    elif any(distance.values()):
+        matrices = Checked(matrices, distance)
+    elif any(kernel.from_distance for kernel in given.kernels):
+        check_same_role(model.kernels[0], distance=True)
+    return given.replace(matrices=matrices, kernels=model.kernels, columns=_by_id(given, inputs)[model.support])
+
+
+def _by_id(given: Kernels, inputs: Inputs) -> Indices:
+    """The columns in the order of training, where both they and the training samples bear the same ids."""
+    if given.ids is None or inputs.ids is None:
+        return given.columns
+    position = {given.ids[column]: column for column in given.columns}
+    if len(position) < inputs.samples or position.keys().isdisjoint(inputs.ids):
+        return given.columns
+    if missing := [name for name in inputs.ids.tolist() if name not in position]:
+        raise InputError(f"The kernels' columns lack {len(missing)} of the training samples, such as {missing[0]!r}.")
+    return np.array([position[name] for name in inputs.ids])
 
 
 def other_names(what: str, wanted: list[str], offered: list[str]) -> InputError:
@@ -120,12 +147,13 @@ def same_store(origin: Origin | None, manifest: Any) -> bool:
     return origin is not None and origin.digests.items() <= held.items()
 
 
-def match_views(given: Mapping[str, Features], inputs: Inputs) -> Computed:
+def match_views(given: Mapping[str, Features], headers: Mapping[str, Header], inputs: Inputs) -> Computed:
     """The matrices that come from features, between the new samples and the support vectors."""
     if set(given) != set(inputs.views):
         raise other_names("views", list(inputs.views), list(given))
     for name, view in inputs.views.items():
         view.check_width(name, given[name].shape[1])
+        view.check_header(f"View '{name}'", headers.get(name))
     for measure in inputs.measures.values():
         measure.check(given[measure.view])
     return Computed(inputs.measures, given, {name: view.features for name, view in inputs.views.items()})

@@ -152,7 +152,7 @@ def make_folds(cv: Any, labelled: Labelled, order: Indices, groups: Any, seed: i
         raise InputError(f"cv is a PredefinedSplit of {len(splitter.test_fold)} samples, but X has {samples}.")
     folds = []
     for parts in splitter.split(np.zeros((samples, 1)), np.ma.getdata(labelled.y), groups if takes_groups else None):
-        train, held = (np.sort(found[found >= 0]) for found in (position[part] for part in parts))
+        train, held = (np.sort(found[found >= 0]) for found in (position[list(part)] for part in parts))
         if np.isin(held, train).any():
             raise InputError("cv has a fold that validates on samples that it trains on.")
         if targets.units is not None and np.isin(targets.units[held], targets.units[train]).any():

@@ -97,7 +97,10 @@ def _scoring(given: Any, kind: str, classes: Any) -> Scoring:
 
     if not callable(given) and given not in get_scorer_names():
         raise InputError(f"scoring is {given!r}. Choose a name from sklearn.metrics.get_scorer_names(), or a scorer.")
-    return Scoring(given if isinstance(given, str) else "custom", partial(_apply_scorer, get_scorer(given), classes))
+    name = given if isinstance(given, str) else "custom"
+    if kind == "binary" and name != "custom" and 1 not in classes.tolist():
+        classes = np.arange(2)  # Named scorers look for the class 1, and here the second class stands for it.
+    return Scoring(name, partial(_checked_score, name, get_scorer(given), classes))
 
 
 def outputs(kind: str, classes: Any, logits: Floats) -> Any:
@@ -119,6 +122,13 @@ class _Answers(ClassifierMixin, BaseEstimator):
 
     def predict(self, logits: Floats) -> Any:
         return outputs(self.kind, self.classes_, logits)
+
+
+def _checked_score(name: str, scorer: Any, classes: Any, held: Targets, logits: Floats) -> float:
+    try:
+        return _apply_scorer(scorer, classes, held, logits)
+    except ValueError as error:
+        raise InputError(f"scoring={name!r} cannot score these {held.kind} labels; choose another. {error}") from error
 
 
 def _apply_scorer(scorer: Any, classes: Any, held: Targets, logits: Floats) -> float:

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Number
 from typing import Any
 
 import numpy as np
 
 import dakm
+from dakm.errors import InputError
 from dakm.estimators.base import Classifier
 from dakm.estimators.classifiers import METHODS
 from dakm.estimators.features import View
@@ -47,17 +47,22 @@ def save(estimator: Classifier, path: str | os.PathLike[str]) -> None:
     parameters = {name: _plain(value) for name, value in estimator.get_params(deep=False).items()}
     if parameters["cv"] is _UNSAVED:
         validation = estimator.summary_.validation
-        parameters["cv"] = max(2, validation.folds) if validation and validation.folds > 1 else 5
+        parameters["cv"] = validation.folds if validation and validation.folds > 1 else 5
     parameters = {name: value for name, value in parameters.items() if value is not _UNSAVED}
     attributes = {name: _plain(getattr(estimator, name)) for name in ATTRIBUTES if hasattr(estimator, name)}
     classes = estimator.classes_.tolist() if estimator.classes_.dtype.kind in "OT" else estimator.classes_
+    if _plain(classes) is _UNSAVED:
+        raise InputError(f"Classes such as {classes[0]!r} cannot be saved. Train on text, numbers or booleans.")
     fitted = estimator._model, estimator.summary_, estimator._inputs
     write_model(path, Saved(dakm.__version__, method_of(estimator), parameters, classes, attributes, *fitted))
 
 
 def load(path: str | os.PathLike[str]) -> Classifier:
     """Read a model that `save` or `dakm train` wrote. No code in the file is run."""
-    saved = read_model(path, PARTS)
+    return read_model(path, PARTS, _restore)
+
+
+def _restore(saved: Saved) -> Classifier:
     estimator = METHODS[saved.method](**saved.parameters)
     for name in set(ATTRIBUTES) & set(saved.attributes):
         value = saved.attributes[name]
@@ -72,7 +77,7 @@ _UNSAVED = object()
 
 def _plain(value: Any) -> Any:
     """A parameter as data. Splitters, scorers and random states are code, and only training needs them."""
-    if value is None or isinstance(value, str | Number | slice | np.generic):
+    if value is None or isinstance(value, str | int | float | slice | np.generic):
         return value
     if isinstance(value, Mapping):
         parts = {key: _plain(part) for key, part in value.items()}

@@ -1,10 +1,13 @@
 """Refusing matrices that are not what they were passed as."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
-from dakm.kernels.functions import check_finite
+from dakm.kernels.functions import FLOAT32_MAX, check_finite
 from dakm.kernels.matrices import TILE, Matrices
 
 # Asymmetry up to this share of the matrix's scale is rounding.
@@ -16,12 +19,29 @@ def describe(name: str, distance: bool) -> str:
     return f"{'Distance matrix' if distance else 'Kernel'} '{name}'"
 
 
+def text_labels(table: Any, axis: str) -> tuple[str, ...] | None:
+    """A DataFrame's `index` or `columns`, if they are text."""
+    labels = getattr(table, axis) if hasattr(table, "columns") and hasattr(table, axis) else ()
+    return tuple(map(str, labels)) if len(labels) and all(isinstance(label, str) for label in labels) else None
+
+
+def check_same_order(tables: Mapping[str, Any], axis: str) -> None:
+    """DataFrames go by position, which is wrong if they list the same samples in different orders."""
+    named = [(name, labels) for name, table in tables.items() if (labels := text_labels(table, axis))]
+    for name, labels in named[1:]:
+        if labels != named[0][1] and set(labels) == set(named[0][1]):
+            raise InputError(
+                f"'{name}' has the same samples as '{named[0][0]}' in its {axis}, but in another order. Bring them "
+                "into one order with DataFrame.reindex."
+            )
+
+
 def check_entries(matrices: Matrices, name: str, distance: bool, rows: Indices, columns: Indices) -> None:
     """Name the first entry of a block that is not finite or, for distances, is negative."""
     what = describe(name, distance)
     block = matrices.original(name, rows, columns)  # which still tells a huge number from infinity
     block = block.toarray() if hasattr(block, "toarray") else block
-    bad = ~(np.abs(block) <= np.finfo(np.float32).max)
+    bad = ~(np.abs(block) <= FLOAT32_MAX)
     if bad.any():
         row, column = np.unravel_index(bad.argmax(), bad.shape)
         check_finite(block[row : row + 1, column : column + 1], what, int(rows[row]), int(columns[column]))
@@ -31,6 +51,20 @@ def check_entries(matrices: Matrices, name: str, distance: bool, rows: Indices, 
             f"{what} has the negative entry {block[row, column]:g} at row {rows[row]}, column {columns[column]}. If it "
             "is a kernel, pass it with kernel='precomputed' or --kernels."
         )
+
+
+class Checked(Matrices):
+    """New samples' matrices, refused as they are read. Later is too late: exp(−D) hides a negative or infinite D."""
+
+    def __init__(self, source: Matrices, distance: Mapping[str, bool]) -> None:
+        self.source, self.distance, self.names, self.shape = source, distance, source.names, source.shape
+
+    def original(self, name: str, rows: Indices, columns: Indices) -> Floats:
+        block = self.source.read(name, rows, columns)
+        lowest = 0 if self.distance[name] else -FLOAT32_MAX
+        if not lowest <= block.min() <= block.max() <= FLOAT32_MAX:
+            check_entries(self.source, name, self.distance[name], rows, columns)
+        return block
 
 
 def checked_tile(matrices: Matrices, name: str, distance: bool, rows: Indices, columns: Indices) -> Floats:

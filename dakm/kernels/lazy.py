@@ -13,6 +13,7 @@ from dakm import cancel
 from dakm.arrays import Floats, Indices
 from dakm.digest import digest
 from dakm.errors import InputError
+from dakm.kernels.checks import check_same_order, text_labels
 from dakm.kernels.kinds import Kernel
 from dakm.kernels.matrices import TILE, Arrays, Matrices
 from dakm.limits import check_limit
@@ -32,9 +33,14 @@ class Kernels:
 
     ndim: ClassVar[int] = 3
     dtype: ClassVar[Any] = np.dtype(np.float32)
+    ids: tuple[str, ...] | None = None  # of the matrices' columns, if they were DataFrames
 
     def __init__(self, kernels: Any, *, distance: bool = False) -> None:
-        arrays, self.named = _named_arrays(kernels)
+        given, self.named = _by_name(kernels), isinstance(kernels, Mapping)
+        arrays = _arrays(given)
+        for axis in ("index", "columns"):
+            check_same_order(given, axis)
+        self.ids = next(filter(None, (text_labels(matrix, "columns") for matrix in given.values())), None)
         self.matrices: Matrices = Arrays(arrays)
         self.kernels = tuple(Kernel(name, name, 1.0 if distance else None) for name in arrays)
         self.rows, self.columns = map(np.arange, self.matrices.shape)
@@ -73,20 +79,25 @@ class Kernels:
         return f"Kernels({self.names}, shape={self.shape})"
 
     def __deepcopy__(self, memo: Any) -> "Kernels":
-        return copy.copy(
-            self
-        )  # Nothing here is ever changed in place, and scikit-learn's clone must not copy matrices.
+        # Nothing here is ever changed in place, and scikit-learn's clone must not copy matrices.
+        return copy.copy(self)
 
     def __getitem__(self, key: Any) -> "Kernels":
-        parts: list[Any] = [
-            slice(None) if part is Ellipsis else part for part in (key if isinstance(key, tuple) else (key,))
-        ]
+        given, parts = key if isinstance(key, tuple) else (key,), list[Any]()
+        for part in given:
+            parts += [slice(None)] * (4 - len(given)) if part is Ellipsis else [part]
         if len(parts) > 3:
             raise IndexError("Kernels has three axes: rows, columns and kernels.")
         rows, columns, kernels = parts + [slice(None)] * (3 - len(parts))
         if np.ndim(rows) == np.ndim(columns) == 1:
             raise IndexError("Select rows and columns together with kernels[np.ix_(rows, columns)].")
+        if (names := np.asarray(kernels)).dtype.kind == "U":
+            if unknown := [name for name in names.ravel().tolist() if name not in self.names]:
+                raise InputError(f"There is no kernel '{unknown[0]}'. The kernels are {self.names}.")
+            kernels = [self.names.index(name) for name in names.ravel()]
         chosen = [self.kernels[at] for at in np.arange(len(self.kernels))[kernels].ravel()]
+        if not chosen or len(set(chosen)) < len(chosen):
+            raise IndexError("Select at least one kernel, and none twice.")
         return self.replace(rows=self.rows[rows].ravel(), columns=self.columns[columns].ravel(), kernels=tuple(chosen))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
@@ -145,30 +156,30 @@ class Kernels:
         return self.matrices.resident(self.kernels[at].matrix)
 
     def _column_mean(self, name: str) -> float:
-        if self.columns.max() >= self.matrices.shape[0]:
+        if self.columns.max(initial=0) >= self.matrices.shape[0]:
             raise InputError("These distances have no columns × columns block to take the mean distance from.")
         return float(self.matrices.read(name, self.columns, self.columns).mean(dtype=np.float64))
 
 
-def _named_arrays(kernels: Any) -> tuple[dict[str, Any], bool]:
-    """Users' matrices by name, and whether the names are theirs."""
-    named = isinstance(kernels, Mapping)
-    if named:
-        items = [(str(name), matrix) for name, matrix in kernels.items()]
-    else:
-        items = [(f"kernel_{at}", matrix) for at, matrix in enumerate(_unstack(kernels), 1)]
-    if not items:
+def _by_name(kernels: Any) -> dict[str, Any]:
+    if isinstance(kernels, Mapping) and not sp.issparse(kernels):
+        return {str(name): matrix for name, matrix in kernels.items()}
+    return {f"kernel_{at}": matrix for at, matrix in enumerate(_unstack(kernels), 1)}
+
+
+def _arrays(given: Mapping[str, Any]) -> dict[str, Any]:
+    if not given:
         raise InputError(f"There are no kernels. {HOW}")
-    check_limit("kernels", len(items), "X")
-    arrays = {name: _matrix(name, matrix) for name, matrix in items}
-    first = items[0][0]
+    check_limit("kernels", len(given), "X")
+    arrays = {name: _matrix(name, matrix) for name, matrix in given.items()}
+    first = next(iter(arrays))
     for name, array in arrays.items():
         if array.shape != arrays[first].shape:
             raise InputError(
                 f"Kernel '{name}' has shape {array.shape}, but '{first}' has {arrays[first].shape}. "
                 "All kernels must be over the same samples."
             )
-    return arrays, named
+    return arrays
 
 
 def _unstack(kernels: Any) -> Sequence[Any]:

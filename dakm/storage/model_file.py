@@ -1,10 +1,11 @@
 """The model file: a zip of one JSON header and raw little-endian arrays, each under the zip's CRC."""
 
 import json
+import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ FORMAT = 1
 HEADER = "dakm.json"
 # Deflate cannot do better than this.
 BEST_RATIO = 1100
+UNREADABLE = zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError
+MALFORMED = AttributeError, LookupError, TypeError, ValueError
 
 
 def write_model(path: str | os.PathLike[str], contents: Any) -> None:
@@ -40,7 +43,8 @@ def refuse_other_file(path: str | os.PathLike[str]) -> None:
         raise InputError(f"{path} exists and is not a dakm model, so it is left alone. Choose another name.")
 
 
-def read_model(path: str | os.PathLike[str], classes: Iterable[type]) -> Any:
+def read_model(path: str | os.PathLike[str], classes: Iterable[type], restore: Callable[[Any], Any]) -> Any:
+    """`restore` turns the contents into what is returned. Where it fails, the file counts as damaged."""
     what = f"The model file {path}"
     if not Path(path).is_file():
         raise InputError(f"{path} is a folder, not a model file." if Path(path).is_dir() else f"{what} does not exist.")
@@ -53,14 +57,15 @@ def read_model(path: str | os.PathLike[str], classes: Iterable[type]) -> Any:
                 raise ValueError("it claims more data than it can hold")
             header = json.loads(archive.read(HEADER))
             check_version(header["format"], FORMAT, what)
-            return decode(
+            contents = decode(
                 header["contents"],
                 classes,
                 lambda found: np.frombuffer(archive.read(found["file"]), found["dtype"]).reshape(found["shape"]).copy(),
             )
+        return restore(contents)
     except (InputError, PermissionError):
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
+    except (*UNREADABLE, *MALFORMED) as error:
         raise DamagedError(
             f"{what} is damaged, cut short, or not a dakm model ({error}). Copy or train it again."
         ) from None

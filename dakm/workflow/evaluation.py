@@ -43,8 +43,9 @@ class Evaluation:
 
 
 def evaluate(estimator: Classifier, store: Store, split: Split, runtime: Runtime) -> Evaluation:
-    foreign = split.name is None and not same_store(estimator._inputs.origin, store.manifest)
-    rows = split.train if foreign else split.test[store.labels.known[split.test]]
+    origin, rows = estimator._inputs.origin, split.test[store.labels.known[split.test]]
+    if split.name is None:  # Every labelled sample is a test sample, unless it was trained on.
+        rows = np.setdiff1d(split.train, origin.rows) if origin and same_store(origin, store.manifest) else split.train
     if not len(rows):
         raise InputError(
             f"The split '{split.name}' has no labelled test sample."

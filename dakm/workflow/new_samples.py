@@ -12,12 +12,13 @@ from dakm.estimators.base import Classifier
 from dakm.estimators.features import View
 from dakm.estimators.inputs import Inputs, check_same_role, other_names
 from dakm.estimators.parameters import outputs
+from dakm.kernels.checks import Checked
 from dakm.kernels.lazy import Kernels
-from dakm.kernels.matrices import Computed, Matrices, cut
+from dakm.kernels.matrices import TILE, Computed, Matrices, cut
 from dakm.methods.calibration import probabilities
 from dakm.runtime import Runtime
 from dakm.storage.formats import Dataset, Matrix
-from dakm.storage.inspection import Files, inspect_view, read_features
+from dakm.storage.inspection import Files, read_features
 from dakm.training.prediction import scores
 
 
@@ -26,6 +27,7 @@ def file_logits(estimator: Classifier, dataset: Dataset, runtime: Runtime) -> Fl
     tables = {matrix.name: matrix for matrix in dataset.matrices if matrix.role == "features"}
     ready = {matrix.name: matrix for matrix in dataset.matrices if matrix.role != "features"}
     wanted = list(dict.fromkeys(kernel.matrix for kernel in model.kernels))
+    given, expected = [matrix.name for matrix in dataset.matrices], inputs.views or wanted
     selections: dict[str, Indices | None] = {}
     if (
         len(tables) == 1
@@ -41,7 +43,8 @@ def file_logits(estimator: Classifier, dataset: Dataset, runtime: Runtime) -> Fl
             dict.fromkeys(inputs.views, table),
             {name: order[view.columns] for name, view in inputs.views.items()},
         )
-    elif not inputs.named and len(dataset.matrices) == len(inputs.views or wanted):
+    elif not inputs.named and len(given) == len(expected) and not set(given) & set(expected):
+        # Trained in Python on a list, so files go by position unless they bear the names that dakm gave.
         tables, ready = (
             dict(zip(inputs.views, tables.values(), strict=False)),
             dict(zip(wanted, ready.values(), strict=False)),
@@ -51,21 +54,24 @@ def file_logits(estimator: Classifier, dataset: Dataset, runtime: Runtime) -> Fl
     }
     if set(wanted) != set(ready) | set(measures) or set(tables) - set(inputs.views):
         sources = [inputs.measures[name].view if name in inputs.measures else name for name in wanted]
-        raise other_names("inputs", list(dict.fromkeys(sources)), [matrix.name for matrix in dataset.matrices])
+        raise other_names("inputs", list(dict.fromkeys(sources)), given)
 
     parts: dict[str, tuple[Matrices, str, Indices]] = {}
     for kernel in model.kernels:
         if matrix := ready.get(kernel.matrix):
             check_same_role(kernel, matrix.role == "distance")
-            parts[kernel.matrix] = Files([matrix]), matrix.name, _training_columns(matrix, inputs)[model.support]
+            source = Checked(Files([matrix]), {matrix.name: kernel.from_distance})
+            parts[kernel.matrix] = source, matrix.name, _training_columns(matrix, inputs)[model.support]
     if measures:
         views = {}
         for name, table in tables.items():
             table, columns = (table, selections[name]) if selections else _fitted_columns(table, inputs.views[name])
-            inspect_view(
-                table, [] if selections else [measure for measure in measures.values() if measure.view == name]
-            )
             views[name] = _FileView(table, columns)
+            for start in range(0, table.shape[0], TILE):
+                piece = views[name][start : start + TILE]
+                for measure in measures.values():
+                    if measure.view == name:
+                        measure.check(piece, start)
         computed = Computed(measures, views, {name: inputs.views[name].features for name in views})
         parts |= {name: (computed, name, np.arange(len(model.support))) for name in measures}
     return scores(model, Kernels.over(_Joined(parts, (dataset.n_samples, len(model.support))), model.kernels), runtime)
@@ -108,8 +114,8 @@ def _training_columns(matrix: Matrix, inputs: Inputs) -> Indices:
     """Where the training samples are among the columns of a new kernel: by id if both have ids, else by position."""
     origin, names, width = inputs.origin, matrix.column_names, matrix.shape[1]
     numbered = names == tuple(map(str, range(width)))  # as pandas writes a table without column names
-    if origin is not None and origin.ids is not None and names and (not numbered or set(origin.ids) <= set(names)):
-        return _positions(origin.ids.tolist(), matrix, "the training samples")
+    if inputs.ids is not None and names and (not numbered or set(inputs.ids) <= set(names)):
+        return _positions(inputs.ids.tolist(), matrix, "the training samples")
     if width == inputs.samples:
         return np.arange(width)
     if origin is not None and width == origin.width:

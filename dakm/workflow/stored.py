@@ -72,7 +72,12 @@ def store_logits(estimator: Classifier, store: Store, rows: Indices, runtime: Ru
 def refuse_trained(estimator: Classifier, store: Store, rows: Indices) -> None:
     origin, views = estimator._inputs.origin, estimator._inputs.views
     if origin is not None and same_store(origin, store.manifest):
-        seen = int(np.isin(rows, origin.rows).sum())
+        seen, groups = int(np.isin(rows, origin.rows).sum()), store.vector("sample_groups")
+        if not seen and groups is not None and (related := np.isin(groups[rows], groups[origin.rows]).sum()):
+            raise InputError(
+                f"{related} of these {len(rows)} samples are from sample groups that the model was trained on, so "
+                "their scores would flatter it."
+            )
     else:
         # Another store may hold the same samples. A few equal rows are only duplicates in the data.
         given = _foreign_views(estimator, store, rows)
@@ -100,9 +105,7 @@ def _foreign_views(estimator: Classifier, store: Store, rows: Indices) -> dict[s
             f"them.{origin} To predict other samples, pass --kernels, --distances or --features."
         )
     for name, view in inputs.views.items():
-        names = store.manifest.views[name].column_names
-        if names and view.column_names and names != view.column_names:
-            raise InputError(f"View '{name}' has other columns in {store.location} than in training, or another order.")
+        view.check_header(f"View '{name}' of {store.location}", store.manifest.views[name].column_names)
     return {name: store.view(name)[rows] for name in inputs.views}
 
 
