@@ -35,8 +35,8 @@ def _shielded() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         for number, handler in handlers.items():
             signal.signal(number, handler)
-    if caught:
-        signal.raise_signal(caught[0])
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def local_workers(workers: int, memory_limit: str | None) -> Iterator[Client]:
                 security=Security.temporary(),
                 dashboard_address=f"{LOOPBACK}:0",
                 worker_dashboard_address=f"{LOOPBACK}:0",
-                scheduler_kwargs={"dashboard": False},
+                scheduler_kwargs={"dashboard": False, "local_directory": folder},
                 local_directory=folder,
                 silence_logs=logging.CRITICAL,
             )
