@@ -19,6 +19,7 @@ app = App(
     help="Distributed multiple kernel learning: one classifier from many kernels.",
     help_format="plaintext",
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 COMMANDS: list[Callable[..., object]] = [demo, build, train, evaluate, predict, sweep, report, align, info, verify]
 for position, command in enumerate(COMMANDS):

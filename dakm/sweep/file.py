@@ -40,7 +40,7 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}, in {line!r}. {hint}".strip()) from None
     if doubtful := DOUBTFUL_LIST.search(text):
         number = text.count("\n", 0, doubtful.start(1)) + 1
-        raise InputError(f"{path}, line {number}: {doubtful[1]} may hold a decimal comma. {DECIMAL_COMMA}")
+        raise InputError(f"{path}, line {number}: {doubtful[1]!r} may hold a decimal comma. {DECIMAL_COMMA}")
     return found
 
 
