@@ -104,12 +104,13 @@ def _support(model: Classifier) -> Section:
 
 
 def _top_samples(model: Classifier) -> Section:
-    blocks, origin = model.summary_.blocks, model._inputs.origin
-    samples, named = np.arange(1, model._inputs.samples + 1), "row of X, counted from 1"
-    if origin is not None:
-        samples, named = origin.rows + 1, "row of the store, counted from 1"
-        if origin.ids is not None:
-            samples, named = origin.ids, "id"
+    blocks, inputs = model.summary_.blocks, model._inputs
+    if inputs.ids is not None:
+        samples, named = inputs.ids, "id"
+    elif inputs.origin is not None:
+        samples, named = inputs.origin.rows + 1, "row of the store, counted from 1"
+    else:
+        samples, named = np.arange(1, inputs.samples + 1), "row of X, counted from 1"
     top = [
         (
             block.name,
