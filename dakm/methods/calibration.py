@@ -12,7 +12,7 @@ from scipy.special import expit, logit, softmax
 from dakm import cancel
 from dakm.arrays import Floats, Indices
 from dakm.methods.targets import Targets
-from dakm.methods.weightings import nonnegative_minimum
+from dakm.solver.quadratic import nonnegative_minimum
 
 # Just enough to keep the intercept of a label without positives finite.
 INTERCEPT_PENALTY = 1e-2

@@ -5,11 +5,11 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.optimize import nnls
 
 from dakm.arrays import Floats
 from dakm.errors import InputError
 from dakm.methods.alignment import ratio
+from dakm.solver.quadratic import nonnegative_minimum
 
 Weighting = str | float
 """A key of CLOSED_FORM, "product", "best", or the p of ℓp-norm MKL."""
@@ -41,13 +41,6 @@ CLOSED_FORM: dict[str, Callable[[Floats, Floats], Floats]] = {
     "alignf": _alignf,
 }
 SUPERVISED = ("polarization", "align", "alignf")
-
-
-def nonnegative_minimum(matrix: Floats, vector: Floats) -> Floats:
-    """argmin ½ xᵀAx − bᵀx over x ≥ 0, for positive semi-definite A, as non-negative least squares."""
-    values, vectors = np.linalg.eigh(matrix)
-    roots = np.sqrt(np.maximum(values, 1e-12 * values[-1]))
-    return nnls(roots[:, None] * vectors.T, vectors.T @ vector / roots, maxiter=100 * len(vector))[0]
 
 
 def weigh(name: str, targets: Floats, products: Floats) -> Floats:

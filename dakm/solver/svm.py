@@ -150,6 +150,11 @@ class Solver:
         coef = problem.coef if len(problem.coef) == 1 else problem.coef[problem.block]
         return np.maximum(np.vecdot(problem.product, coef), 0)
 
+    def free_products(self) -> Floats:
+        """K_k a for each kernel of a single block, at the samples that are at neither bound: (n, free)."""
+        problem = self._problem
+        return problem.product[:, (problem.lower < problem.coef[0]) & (problem.coef[0] < problem.upper)]
+
     def scores(self, samples: Indices) -> Floats:
         """The mean over the blocks of K_p a_p + b, for any of the samples, whether left out or not."""
         gradient = self._problem.gradient[:, samples]

@@ -1,6 +1,7 @@
 """Step 8: weights for every expert and C, from their held-out scores."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,8 @@ class Combined:
     logits: Floats | None = None  # (held rows, classes), each from a calibration that never saw it
 
 
-def combine(experts: list[Expert], job: Job) -> Combined:
+def combine(experts: list[Expert], job: Job, blind: Any) -> Combined:
+    """`blind` says that every kernel is constant, so that the scores are only biases."""
     study, settings = job.study, job.settings
     shape, held = (len(experts), len(study.Cs)), study.targets[study.held]
     if not len(held):
@@ -34,7 +36,7 @@ def combine(experts: list[Expert], job: Job) -> Combined:
         used, scores = used[[chosen]], scores[[chosen]]
     whole = calibrate(scores, held)
     logits = cross_fitted(scores, held, _parts(job, held), whole)
-    if not whole.weights.any():
+    if blind or not whole.weights.any():
         whole = priors(study.targets, len(scores))
     weights = np.zeros(shape)
     weights.flat[used] = whole.weights

@@ -36,7 +36,7 @@ def train(kernels: Kernels, targets: Targets, folds: list[Fold], settings: Setti
     atoms, representatives = represent(measured, groups, job)  # 5 one kernel per group
     blocks = select(atoms, representatives, job)  # 6 one SVM per class and group
     atoms, experts = gather(atoms, blocks, job)  # 7 the reduced AKM, or MKL over the groups
-    combined = combine(experts, job)  # 8 one calibrated score
+    combined = combine(experts, job, blind=measured.constant.all())  # 8 one calibrated score
 
     model = assemble(atoms, experts, combined, job)
     return Trained(model, summarise(measured, screened, groups, atoms, experts, combined, model, job))

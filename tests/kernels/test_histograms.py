@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import additive_chi2_kernel
+
+from dakm.kernels import histograms
+
+
+@pytest.mark.parametrize(("rows", "columns", "d"), [(1, 1, 1), (7, 130, 3), (40, 300, 59), (33, 64, 1000)])
+def test_against_scikit_learn_and_scipy(rows, columns, d):
+    rng = np.random.default_rng(d)
+    X = rng.gamma(0.3, size=(rows + columns, d)) * (rng.uniform(size=(rows + columns, d)) < 0.6)
+    X[-1] = 0
+    X = (X / np.maximum(X.sum(axis=1, keepdims=True), 1e-300)).astype(np.float32)
+    left, right = X[:rows], X[rows:]
+    np.testing.assert_allclose(
+        histograms.chi2(left, right), -additive_chi2_kernel(left.astype(float), right.astype(float)), atol=1e-5
+    )
+    np.testing.assert_allclose(histograms.cityblock(left, right), cdist(left, right, "cityblock"), atol=1e-5)
+    np.testing.assert_allclose(
+        histograms.intersection(left, right), np.minimum(left[:, None], right).sum(axis=2), atol=1e-5
+    )

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+from dakm import MKLClassifier
+from dakm.solver import Effort, ResidentRows, Solver, learn_weights
+from tests.oracles import gaussian, kernel_problem, mkl_gap, one_vs_all, spread, svc, views
+
+
+@pytest.mark.parametrize("p", [1, 1.05, 4 / 3, 2, 4])
+@pytest.mark.parametrize(("seed", "C"), [(0, 0.1), (1, 1), (2, 100)])
+def test_duality_gap(p, seed, C):
+    X, y = views(seed, 300, 3, classes=3)
+    kernels = [gaussian(x, width=width) for x in X for width in (0.2, 1, 8)]
+    kernels, y = [K / np.float32(spread(K)) for K in kernels], np.where(y == 0, 1.0, -1.0)
+    solver = Solver(ResidentRows(kernels), Effort())
+    solver.set_labels(y)
+    solver.set_costs(np.full(300, C))
+    found = learn_weights(solver, np.eye(9), p, np.full(9, 9 ** (-1 / p)))
+    assert found.converged
+    assert np.linalg.norm(found.weights, p) == pytest.approx(1)
+    assert mkl_gap(kernels, y, found.weights, p, C) < 1e-3
+
+
+@pytest.mark.parametrize("p", [1, 4 / 3, 2, 4])
+def test_the_estimator_reaches_the_gap_for_each_class_and_predicts_with_those_weights(p):
+    train, y, test, _ = kernel_problem(3, 150, classes=3, n=5)
+    model = MKLClassifier("precomputed", weighting=p, C=2, cv=None, screen=False).fit(train, y)
+    kernels, new = (np.array([K / spread(own) for K, own in zip(part, train, strict=True)]) for part in (train, test))
+    for weights, signs, scores in zip(
+        model.kernel_weights_, one_vs_all(y).T, model.decision_function(test).T, strict=True
+    ):
+        beta = weights / np.linalg.norm(weights, p)
+        assert mkl_gap(kernels, signs, beta, p, 2) < 1e-3
+        coef, bias = svc(np.tensordot(beta, kernels, 1), signs, 2)
+        np.testing.assert_allclose(scores, np.tensordot(beta, new, 1) @ coef + bias, atol=1e-2)
+
+
+def test_l1_gives_noise_no_weight_at_all():
+    X, y = views(4, 200, 2, signal=3)
+    noise = np.random.default_rng(0).normal(size=(4, 200, 2))
+    kernels = [gaussian(x, width=0.1) for x in (*X, *noise)]
+    model = MKLClassifier("precomputed", weighting="l1", C=1, cv=None, screen=False).fit(kernels, y)
+    assert (model.kernel_weights_[0, 2:] == 0).all()
