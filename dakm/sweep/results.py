@@ -7,9 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from dakm.sweep.parameters import PARAMETERS
+
 TEST_SCORES = ("accuracy", "mean_class_accuracy", "map", "map_voc", "macro_f1")
-NUMBERS = ("validation_score", *TEST_SCORES, "chosen_C", "support_vectors", "unconverged", "seconds")
-COLUMNS = ("run", "split", "status", *NUMBERS, "error", "model", "classes")
+NUMBERS = ("validation_score", *TEST_SCORES, "chosen_C", "seconds")
+COLUMNS = ("run", "split", "status", *NUMBERS, "support_vectors", "unconverged", "error", "model", "classes")
 # Class weights also weight the validation samples.
 MEASURE = ("scoring", "class_weight")
 
@@ -56,7 +58,7 @@ def make_table(runs: Sequence[Run], rows: Sequence[dict[str, Any]]) -> pd.DataFr
         }
         for run in runs
     }
-    columns = [*COLUMNS, *dict.fromkeys(name for run in runs for name in run.parameters)]
+    columns = [*COLUMNS, *(name for name in PARAMETERS if any(name in run.parameters for run in runs))]
     table = pd.DataFrame([row | cells[row["run"]] for row in rows], columns=columns, dtype=object)
     texts = dict.fromkeys(("split", "error", "model", "classes"), "")
     return table.astype(dict.fromkeys(NUMBERS, float)).fillna(texts)
