@@ -59,18 +59,18 @@ def label(name: Any, longest: int = LONGEST_NAME) -> str:
     return text.replace("$", r"\$")
 
 
-def name_ticks(ax: Axes, which: Literal["x", "y"], names: Sequence[Any], longest: int = LONGEST_NAME) -> range:
-    """Name the positions 0, 1, ... as far as there is room, and return those that were named."""
+def name_ticks(ax: Axes, which: Literal["x", "y"], names: Sequence[Any], longest: int = LONGEST_NAME) -> None:
+    """Name the positions 0, 1, ... as far as there is room."""
     labels = [label(name, longest) for name in names]
-    room = points(ax, which) / len(names)
-    shown = range(0, len(names), math.ceil(SMALLEST_TYPE / room))
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    room = points(ax, which) / np.ptp(axis.get_view_interval())
+    shown = range(0, len(names), 1 if room >= SMALLEST_TYPE else math.ceil(1.4 * USUAL_TYPE / room))
     style: dict[str, Any] = {"fontsize": min(USUAL_TYPE, room * shown.step)}
     if which == "x" and 0.8 * style["fontsize"] * max(map(len, labels)) > room * shown.step:
         angle, va = (45, "top") if room > 14 else (90, "center")
         style |= {"rotation": angle, "ha": "right", "va": va, "rotation_mode": "anchor"}
-    getattr(ax, f"{which}axis").set_ticks(shown, labels[:: shown.step], **style)
+    axis.set_ticks(shown, labels[:: shown.step], **style)
     ax.tick_params(axis=which, length=0 if shown.step == 1 else 2)
-    return shown
 
 
 def as_percent(share: float, _position: Any = None) -> str:
@@ -112,8 +112,8 @@ def rows_of(
     ax = axes(
         canvas, width + margin(names, longest), 0.8 + min(0.38 * max(2, len(names)), max(4, 0.2 * len(names)), 40)
     )
-    name_ticks(ax, "y", names, longest)
     ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=meaning)
+    name_ticks(ax, "y", names, longest)
     plain(ax, "x")
     return ax
 

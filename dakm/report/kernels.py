@@ -31,11 +31,11 @@ def plot_alignment(model: Classifier, ax: Canvas = None) -> Axes:
     ax = drawing.axes(ax, side + margin(names) + 2.2, side * (1 + TREE_HEIGHT) + 0.8 * margin(names) + 0.3)
     meaning = "alignment" if model.get_params()["similarity"] == "alignment" else "centred alignment"
     image = drawing.heat_map(ax, values, meaning, top=1, shares=False)
+    if tree is not None:
+        _draw_tree(ax, tree, TREE_HEIGHT * len(names))
     drawing.write_cells(ax, image, np.char.mod("%.2f", values.round(2) + 0.0))
     drawing.name_ticks(ax, "x", names)
     drawing.name_ticks(ax, "y", names)
-    if tree is not None:
-        _draw_tree(ax, tree, TREE_HEIGHT * len(names))
     groups = group_of(summary) if is_grouped(summary) else {}
     _outline(ax, [("dropped", "#7b8794") if name in summary.dropped else (groups.get(name), ORANGE) for name in names])
     return ax

@@ -42,7 +42,7 @@ def test_one_kernel_without_validation(make_views, tmp_path):
 
 
 def test_a_model_of_the_priors_says_so_and_shows_no_weights(tmp_path):
-    with pytest.warns(UserWarning, match="priors"):
+    with pytest.warns(UserWarning, match="No kernel predicts"):
         model = AKMClassifier(C=1, cv=2, n_jobs=1).fit(
             {"a": np.ones((30, 2)), "b": np.ones((30, 2))}, np.arange(30) % 3
         )
