@@ -48,6 +48,8 @@ def local_workers(workers: int, memory_limit: str | None) -> Iterator[Client]:
         dask.config.set({"distributed.worker.memory.target": False, "distributed.worker.memory.spill": False}),
         # The pages that Dask serves over plain HTTP would show other users of this host what is running.
         dask.config.set({f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")}),
+        # Dask would give up for good on a dead worker whose replacement is not there 15 seconds later.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1d"}),
         ExitStack() as stack,
     ):
         with _shielded():
