@@ -5,11 +5,17 @@ import dask
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 
 from dakm import AKMClassifier, Kernels, MKLClassifier
 from dakm.cli import main
 
 TRAIN, TEST = np.arange(1100), np.arange(1100, 1200)
+METHODS = {
+    "akm": AKMClassifier(C=[0.1, 1], cv=2),
+    "equal": AKMClassifier(blocks="equal", C=1, cv=None),
+    "mkl": MKLClassifier(C=1, cv=None),
+}
 
 
 @pytest.fixture(scope="session")
@@ -25,9 +31,7 @@ def problem(tmp_path_factory):
     distances = Kernels({name: cdist(view, view, "sqeuclidean") for name, view in views.items()}, distance=True)
 
     def scores(source, method="akm", store=folder / "store.zarr", **parameters):
-        # MKL's raw scores: `tol` bounds those, and calibration stretches them.
-        model = AKMClassifier(C=[0.1, 1], cv=2) if method == "akm" else MKLClassifier(C=1, cv=None)
-        model.set_params(**parameters)
+        model = clone(METHODS[method]).set_params(**parameters)
         if source == "features":
             train, test = ({name: view[rows] for name, view in views.items()} for rows in (TRAIN, TEST))
         else:
@@ -35,7 +39,7 @@ def problem(tmp_path_factory):
             train, test = (kernels[np.ix_(rows, TRAIN)] for rows in (TRAIN, TEST))
         return model.fit(train, y[TRAIN]).decision_function(test)
 
-    expected = {method: scores("arrays", method, n_jobs=1) for method in ("akm", "mkl")}
+    expected = {method: scores("arrays", method, n_jobs=1) for method in METHODS}
 
     def check(source, method="akm", **parameters):
         np.testing.assert_allclose(scores(source, method, **parameters), expected[method], atol=1e-2)

@@ -1,6 +1,5 @@
 """One cluster of two real worker processes, started as `--workers 2` starts it."""
 
-import contextlib
 import os
 import resource
 import shutil
@@ -181,13 +180,12 @@ def test_a_worker_killed_in_each_phase_gives_the_same_model(problem, client, tmp
             # One that is working on this phase or, failing that, holds its results.
             while not (busy := [w for w, keys in (*client.processing().items(), *client.has_what().items()) if keys]):
                 time.sleep(0.01)
-            with contextlib.suppress(KeyError):
-                os.kill(pids[busy[0]], signal.SIGKILL)
-                killed.append(label)
+            os.kill(pids[busy[0]], signal.SIGKILL)
+            killed.append(label)
 
     on_progress(kill)
     store = tmp_path / "new.zarr"
     assert main(["build", str(store), *problem.files]) == 0
     assert Store(store).fingerprint == Store(problem.store).fingerprint
-    problem.check("store", store=store, verbose=1)
+    problem.check("store", "equal", store=store, verbose=1)
     assert killed == phases

@@ -47,7 +47,7 @@ def test_two_threads_give_the_same_model(problem, scratch, source):
     problem.check(source, n_jobs=2)
 
 
-@pytest.mark.parametrize(("source", "method"), [("features", "akm"), ("store", "mkl")])
+@pytest.mark.parametrize(("source", "method"), [("features", "akm"), ("arrays", "equal"), ("store", "mkl")])
 def test_out_of_core_gives_the_same_model(problem, scratch, monkeypatch, source, method):
     monkeypatch.setattr(workspace, "ROW_SHARE", 0.3)  # Less than one kernel.
     cached, original = [], workspace.CachedRows
