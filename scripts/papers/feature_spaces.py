@@ -11,7 +11,7 @@ from papers.svm import solve, solver_for
 
 # Neither feature separates the classes, and both together do. The negatives mirror the positives, so that every
 # boundary goes through the origin, as in the paper.
-POSITIVES = np.array([[0.6, 0.7], [2.2, -0.4], [-0.5, 2.1], [1.6, 1.3], [2.9, 3.0], [1.2, 2.6]])
+POSITIVES = np.array([[0.8, 0.8], [2.4, -0.3], [-0.25, 2.2], [1.9, 1.5], [2.9, 3.0], [1.4, 2.6]])
 C = 10.0
 
 

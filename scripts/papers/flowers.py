@@ -29,21 +29,24 @@ METHODS = {
 }
 UNDER_NOISE = ("product", "average", "ℓ1 MKL", "LP-β", "two-stage AKM", "dakm's default")
 NOISE_COUNTS = (0, 5, 20)
-NOISE_DIMENSIONS = 3
+# In very few dimensions a Gaussian has low rank, and its SVM on random labels takes very long at large C.
+NOISE_DIMENSIONS = 20
 
 
 def _title(name: str, data: Path) -> str:
     return f"Flower {name.removeprefix('flower')}, {'Oxford’s distances' if originals(name, data) else 'stand-in data'}"
 
 
-def _accuracies(name: str, image: str, data: Path, output: Path) -> str:
-    found, title = compare(METHODS, flower_trials(name, data)), _title(name, data)
+def _accuracies(name: str, image: str, data: Path, output: Path, without: str = "") -> str:
+    methods = {key: method for key, method in METHODS.items() if key != without}
+    found, title = compare(methods, flower_trials(name, data)), _title(name, data)
     save_accuracies(found, title, output / image)
     return table(["method", title], [[method, mean_and_deviation(values)] for method, values in found.items()])
 
 
 figure_2a = partial(_accuracies, "flower17", "figure-2a.png")
-figure_2c = partial(_accuracies, "flower102", "figure-2c.png")
+# With 102 classes LP-B's programs are too slow.
+figure_2c = partial(_accuracies, "flower102", "figure-2c.png", without="LP-B")
 
 
 def with_noise(trial: Trial, count: int) -> Trial:

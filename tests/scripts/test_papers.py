@@ -86,7 +86,7 @@ def test_oxfords_flower_17_is_read_as_published(oxford):
 
 def test_figure_2c_on_oxfords_layout(run, oxford, tmp_path):
     rows, text = run("figure-2c", oxford)
-    assert list(rows) == list(flowers.METHODS)
+    assert list(rows) == [name for name in flowers.METHODS if name != "LP-B"]
     assert numbers(rows).min() == 100
     assert "Oxford" in text
     assert (tmp_path / "figure-2c.png").read_bytes().startswith(b"\x89PNG")
