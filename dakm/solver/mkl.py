@@ -23,13 +23,21 @@ class Learned:
     converged: bool
 
 
+def gap_goal(tol: float, p: float) -> float:
+    """For p > 1 the gap is the square of the weights' error, which must be near `tol` for the scores to be."""
+    return tol / 2 if p == 1 else min(tol / 2, max(20 * tol**2, 1e-12))
+
+
 def learn_weights(solver: Solver, mix: Floats, p: float, weights: Floats) -> Learned:
     """Solve for coefficients and weights together, from the solver's point and from `weights`.
 
     Row k of `mix` (len(weights), n) makes the k-th kernel from the solver's n. Stops when the solver has converged and
-    the duality gap in β, ½(‖q‖_{p/(p−1)} − βᵀq), is below half of its `tol` times the objective.
+    the duality gap in β, ½(‖q‖_{p/(p−1)} − βᵀq), is below `gap_goal` times the objective.
     """
-    tol, steps = solver.effort.tol, SimplexSteps(lambda: mix @ solver.free_products()) if p == 1 else SpectralSteps(p)
+    goal = gap_goal(solver.effort.tol, p)
+    # At p = 1 the gap is of first order in the solver's error, so it cannot close unless that is smaller.
+    tol = solver.effort.tol / (5 if p == 1 else 1)
+    steps = SimplexSteps(lambda: mix @ solver.free_products()) if p == 1 else SpectralSteps(p)
     solver.adjust_weights(weights @ mix)
     for _ in range(MAX_UPDATES):
         solver.solve(max(tol, LOOSE * solver.violation))
@@ -37,7 +45,7 @@ def learn_weights(solver: Solver, mix: Floats, p: float, weights: Floats) -> Lea
         used = weights @ q
         objective = np.abs(solver.coef).sum() - used / 2
         gap = min((_dual_norm(q, p) - used) / 2, objective - steps.bound)
-        if gap > tol / 2 * objective and used > 0 and not solver.exhausted:
+        if gap > goal * objective and used > 0 and not solver.exhausted:
             weights = steps.next(weights, q, objective)
             solver.adjust_weights(weights @ mix)
         elif solver.converged or solver.exhausted:

@@ -63,20 +63,24 @@ class _Selection(Matrices):
 def _keep(kernels: Kernels, runtime: Runtime) -> Kernels:
     """Compute the matrices once: into memory if they fit and tasks share it, else into a store in scratch."""
     chosen = _Selection(kernels)
-    m, panels = len(kernels), range(len(tile_samples(len(kernels))))
+    m = len(kernels)
     if isinstance(kernels.matrices, Computed):
         runtime.require_memory(kernels.matrices.task_memory(), "A tile of features")
     if runtime.reserve(2 * m * (m + TILE) * len(chosen.names)):
-        items = [(name, down) for name in chosen.names for down in panels]
-        parts = runtime.map(partial(_upper_tiles, chosen), items, "kernels")
-        matrices: Matrices = Triangles(chosen.names, m, {key: tile for part in parts for key, tile in part.items()})
+        matrices: Matrices = upper_tiles(chosen, runtime)
     else:
         with writing(runtime.scratch.location, REMEDY):
             matrices = _temporary_store(chosen, runtime)
     return Kernels.over(matrices, kernels.kernels)
 
 
-def _upper_tiles(matrices: Matrices, item: tuple[str, int]) -> dict[tuple[str, int, int], Floats]:
+def upper_tiles(matrices: Matrices, runtime: Runtime) -> Triangles:
+    items = [(name, down) for name in matrices.names for down in range(len(tile_samples(matrices.shape[0])))]
+    parts = runtime.map(partial(_upper_panel, matrices), items, "kernels")
+    return Triangles(matrices.names, matrices.shape[0], {key: tile for part in parts for key, tile in part.items()})
+
+
+def _upper_panel(matrices: Matrices, item: tuple[str, int]) -> dict[tuple[str, int, int], Floats]:
     name, down = item
     panels, tiles = tile_samples(matrices.shape[0]), {}
     for across in range(down, len(panels)):
