@@ -1,6 +1,4 @@
-import sys
-
-from dakm.cli import main
+from dakm.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

@@ -10,14 +10,19 @@ FAST_MATH = {"contract", "nsz"}
 _njit: Any = numba.njit
 
 
-def jit(function: Callable[..., Any]) -> Any:
+def jit(function: Callable[..., Any], fastmath: set[str] = FAST_MATH) -> Any:
     """Compile a function that Python calls."""
-    compiled = _njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = _njit(function, nogil=True, fastmath=fastmath, error_model="numpy", no_cfunc_wrapper=True)
     try:  # noqa: SIM105
         compiled.enable_caching()
     except RuntimeError:
         pass  # Neither the install nor the home folder is writable: compile once per process.
     return compiled
+
+
+def jit_sums(function: Callable[..., Any]) -> Any:
+    """The same for a function whose sums may be taken in any order, which lets them vectorise."""
+    return jit(function, FAST_MATH | {"reassoc"})
 
 
 def helper(function: Callable[..., Any]) -> Any:

@@ -1,5 +1,6 @@
 """The `dakm` command. Its modules import the heavy libraries inside their functions, so that --help is quick."""
 
+import gc
 import signal
 import sys
 import warnings
@@ -9,6 +10,7 @@ from cyclopts import App
 
 from dakm.cli.data import align, build, info, verify
 from dakm.cli.demo import demo
+from dakm.cli.display import note
 from dakm.cli.models import evaluate, predict, train
 from dakm.cli.report import report
 from dakm.cli.sweep import sweep
@@ -31,13 +33,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             return app(arguments) or 0
     except (DakmError, OSError, MemoryError) as error:
-        print(f"Error: {error or 'out of memory'}", file=sys.stderr)
+        note(f"Error: {str(error) or 'out of memory'}")
         return 1
     except KeyboardInterrupt:
-        print("Stopped.", file=sys.stderr)
+        note("Stopped.")
         return 130
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def run() -> None:
+    """The program. Collecting among the libraries' million lasting objects, on import and at exit, costs a second."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -12,7 +12,7 @@ from dakm.kernels.matrices import TILE, Matrices
 
 # Asymmetry up to this share of the matrix's scale is rounding.
 ROUNDING = 1e-4
-_PROBE = (np.random.default_rng(0).uniform(1, 2, TILE) * np.resize([1, -1], TILE)).astype(np.float32)
+_PROBE = np.random.default_rng(0).permutation(np.linspace(1, 2, TILE) * np.resize([1, -1], TILE)).astype(np.float32)
 
 
 def describe(name: str, distance: bool) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from dakm.arrays import Floats
 from dakm.digest import digest
 from dakm.errors import InputError
+from dakm.kernels.copies import add
 from dakm.kernels.lazy import Kernels
 
 
@@ -53,10 +54,9 @@ class Stack:
             users = np.flatnonzero(weights[:, at]).tolist()
             term = self._logarithm(at, tile) if mixture.geometric and len(users) else tile
             for user in users:
-                if user in totals:
-                    totals[user] += weights[user, at] * term
-                else:
-                    totals[user] = weights[user, at] * term
+                if fresh := user not in totals:
+                    totals[user] = np.empty(term.shape, np.float32)
+                add(totals[user], weights[user, at], term, fresh)
         for user, total in totals.items():
             yield new[user], np.exp(total, out=total) if mixture.geometric else total
 

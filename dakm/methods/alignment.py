@@ -9,9 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from dakm.arrays import Floats
+from dakm.arrays import Floats, Indices
+from dakm.jit import jit_sums
+from dakm.machine import float_pointer
 
-# Entries of all kernels that are held in float64 at a time, so that they stay in cache.
+# Entries of all kernels that are worked on at a time, so that they stay in cache.
 CHUNK = 2**17
 # A spread below this share of the kernel's level is float32's rounding.
 CONSTANT = 1e-6
@@ -53,25 +55,29 @@ class Sums:
         self.mass[:] += copies * vectors[rows].sum(axis=0, dtype=float) * vectors[columns].sum(axis=0, dtype=float)
         self.diagonal_seen[rows] += copies == 1
         step = min(height, max(8, CHUNK // (n * width)))
-        narrow, wide = np.empty((n, step, width), np.float32), np.empty((n, step, width))
-        ones, shift = np.ones(max(step, width)), self.shift.astype(np.float32)
+        buffer, shift = np.empty(n * step * width, np.float32), self.shift.astype(np.float32)
+        starts, strides = np.array([(tile.ctypes.data, tile.strides[0]) for tile in tiles]).T.copy()
+        across = np.zeros((n, width))
         for start in range(0, height, step):
-            count = min(step, height - start)
-            if count < step:
-                narrow, wide = np.empty((n, count, width), np.float32), np.empty((n, count, width))
-            for at, tile in enumerate(tiles):
-                np.subtract(tile[start : start + count], shift[at], out=narrow[at])
-            wide[:] = narrow
-            flat, here = wide.reshape(n, -1), slice(rows.start + start, rows.start + start + count)
+            here = slice(rows.start + start, min(rows.start + start + step, rows.stop))
+            chunk = buffer[: n * (here.stop - here.start) * width].reshape(n, -1, width)
+            down = np.empty(chunk.shape[:2])
+            _shift_and_sum(starts + start * strides, strides, shift, chunk, down, across)
+            self.rows[:, here] += down
+            if copies == 1:
+                # Apart and in float64, because it can dwarf the rest, which screening needs on its own.
+                on_diagonal = slice(None), np.arange(chunk.shape[1]), start + np.arange(chunk.shape[1])
+                self.diagonal[:, here] = diagonal = chunk[on_diagonal].astype(np.float64)
+                self.products[:] += diagonal @ diagonal.T
+                self.forms[:] += diagonal @ vectors[here].astype(np.float64) ** 2
+                chunk[on_diagonal] = 0
+            # Products are float32 within a chunk, and float64 across chunks.
+            flat = chunk.reshape(n, -1)
             self.products[:] += copies * (flat @ flat.T)
-            self.rows[:, here] += (wide.reshape(-1, width) @ ones[:width]).reshape(n, count)
-            if copies == 2:
-                self.rows[:, columns] += ones[:count] @ wide
-            else:
-                self.diagonal[:, here] = wide.diagonal(start, 1, 2)
             if vectors.shape[1]:
-                applied = (narrow.reshape(-1, width) @ vectors[columns]).reshape(n, count, -1)
+                applied = (chunk.reshape(-1, width) @ vectors[columns]).reshape(n, chunk.shape[1], -1)
                 self.forms[:] += copies * np.einsum("nrq,rq->nq", applied, vectors[here])
+        self.rows[:, columns] += (copies - 1) * across
 
     def shifted(self, shift: Floats) -> "Sums":
         """The same entries, less another constant."""
@@ -125,6 +131,22 @@ class Sums:
         """vᵀKv with the diagonal of K replaced by the mean of the other entries, so that it counts for nothing."""
         others = (self.rows.sum(axis=1) - self.diagonal.sum(axis=1)) / max(self.m * (self.m - 1), 1)
         return self.forms - (self.diagonal - others[:, None]) @ vectors.astype(np.float64) ** 2
+
+
+@jit_sums
+def _shift_and_sum(starts: Indices, strides: Indices, shift: Floats, out: Floats, down: Floats, across: Floats) -> None:
+    """Copy some rows of each tile, less its shift, and sum them both ways. Addresses make any layout one signature."""
+    n, height, width = out.shape
+    for kernel in range(n):
+        own, columns = shift[kernel], across[kernel]
+        for i in range(height):
+            source, target = float_pointer(starts[kernel] + i * strides[kernel]), out[kernel, i]
+            total = 0.0
+            for j in range(width):
+                target[j] = value = source[j] - own
+                columns[j] += value
+                total += value
+            down[kernel, i] = total
 
 
 def spreads(diagonals: Floats, means: Floats) -> Floats:

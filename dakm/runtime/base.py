@@ -106,6 +106,10 @@ class Runtime:
                 "the memory limit. Raise --memory-limit, or run fewer threads per worker."
             )
 
+    def fits(self, size: int) -> bool:
+        """Whether matrices that all tasks share can be held in memory."""
+        return False
+
     def reserve(self, size: int) -> bool:
         """Claim memory for matrices that all tasks share. False if they must go to disk."""
         return False

@@ -39,7 +39,7 @@ class Threads(Runtime):
     def __init__(self, threads: int, progress: Progress | None) -> None:
         super().__init__(progress)
         self.slots = threads
-        self._held = 0
+        self._held, self._asked = 0, False
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="dakm")
         self._blas = thread_pools().limit(limits=1, user_api="blas")
 
@@ -55,12 +55,15 @@ class Threads(Runtime):
     def task_memory(self) -> int:  # type: ignore[override]
         return self.client_memory // self.slots
 
+    def fits(self, size: int) -> bool:
+        with self.lock("memory"):
+            if not self._asked and self._held + size > SURELY_AVAILABLE:
+                self._memory, self._asked = local_memory(self._held + size), True
+            return self._held + size <= 0.75 * self._memory
+
     def reserve(self, size: int) -> bool:
         with self.lock("memory"):
-            if self._held <= SURELY_AVAILABLE < self._held + size:
-                self._memory = local_memory(self._held + size) + self._held
-            fits = self._held + size <= 0.8 * self._memory
-            self._held += size if fits else 0
+            self._held += size if (fits := self.fits(size)) else 0
             return fits
 
     def _compute(self, graph: dict, keys: list, label: str) -> Sequence[Any]:

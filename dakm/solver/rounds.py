@@ -3,7 +3,7 @@
 import numpy as np
 
 from dakm.arrays import Indices
-from dakm.jit import helper, jit
+from dakm.jit import helper
 from dakm.solver.smo import empty_pool, optimise, set_masks
 from dakm.solver.state import Problem, WorkingSet, kernel_row
 
@@ -11,7 +11,10 @@ BINS = 128
 # Past this share of the samples, scanning whole rows where they lie is cheaper than gathering a sub-block.
 DIRECT_SHARE = 0.3
 # Below this size a whole row is a few cache lines, and rounds cost more than they save.
-DIRECT_SIZE = 256
+DIRECT_SIZE = 400
+# Successive over-relaxation: a step goes past its pair's optimum, where later steps would have moved it anyway. Any
+# factor below 2 still improves the objective, and the worse the conditioning, the larger the best one.
+STRETCH, STRETCH_WHEN_SLOW = 1.2, 1.5
 
 
 @helper
@@ -95,7 +98,7 @@ def _admit(problem: Problem, work: WorkingSet, block: int, bias: float, gap: flo
     for t in range(m):
         if not work.inside[block, t] and problem.lower[t] < problem.coef[block, t] < problem.upper[t]:
             _join(work, block, t)
-    quota = max(32, work.size[block] // 2)
+    quota = max(32, work.size[block] // 3)
     for side in range(2):
         for at in range(BINS):
             histogram[at] = 0
@@ -117,13 +120,13 @@ def _admit(problem: Problem, work: WorkingSet, block: int, bias: float, gap: flo
 
 
 @helper
-def _go_direct(problem: Problem, work: WorkingSet, block: int, always: bool) -> None:
-    """Make every sample a member, if that pays and the block's metric is one kernel in memory."""
+def _go_direct(problem: Problem, work: WorkingSet, block: int) -> None:
+    """Make every sample a member, if the block's metric is one kernel in memory."""
     m, single, used = len(problem.y), -1, 0
     for kernel in range(len(work.metric)):
         if problem.block[kernel] == block and work.metric[kernel] != 0:
             single, used = kernel, used + 1
-    if used == 1 and problem.fetch == 0 and (always or m <= DIRECT_SIZE or work.size[block] > DIRECT_SHARE * m):
+    if used == 1 and problem.fetch == 0:
         work.size[block] = 0
         for t in range(m):
             _join(work, block, t)
@@ -145,17 +148,16 @@ def _load(problem: Problem, work: WorkingSet, block: int, bias: float) -> None:
 
 
 @helper
-def _shrink(problem: Problem, work: WorkingSet, block: int, bias: float) -> None:
-    """Start the working set afresh if most members rest at their bounds."""
-    wanted = 0
+def _needed(problem: Problem, block: int, bias: float) -> int:
+    """About how many members the next round needs: the free variables, and a like number of violators."""
+    restless = free = 0
     for t in range(len(problem.y)):
-        wanted += max(_violation(problem, block, t, bias, 0), _violation(problem, block, t, bias, 1)) >= 0
-    if 2 * wanted + 64 < work.size[block]:
-        empty_pool(work)
-        _clear(work, block)
+        restless += max(_violation(problem, block, t, bias, 0), _violation(problem, block, t, bias, 1)) >= 0
+        free += problem.lower[t] < problem.coef[block, t] < problem.upper[t]
+    return min(restless, 2 * free + 64)
 
 
-@jit
+@helper
 def run_rounds(
     problem: Problem, work: WorkingSet, scratch: Indices, tol: float, rounds: int, limit: int, whole: bool
 ) -> tuple[float, float, int]:
@@ -175,18 +177,21 @@ def run_rounds(
         rounds -= 1
         centre, everyone = min(max(bias, bottom), top), True
         for block in range(blocks):
-            if slow:
-                _shrink(problem, work, block, centre)
+            needed, all_rows = _needed(problem, block, centre), (whole or m <= DIRECT_SIZE) and not slow
+            if not all_rows and 2 * needed + 64 < work.size[block]:  # Most members rest at their bounds.
+                empty_pool(work)
+                _clear(work, block)
+            if work.direct[block] < 0 and (all_rows or (needed > DIRECT_SHARE * m and not slow)):
+                _go_direct(problem, work, block)
             if work.direct[block] < 0:
                 _admit(problem, work, block, centre, gap, scratch)
-                if not slow:
-                    _go_direct(problem, work, block, whole)
             _load(problem, work, block, centre)
             everyone &= work.direct[block] >= 0
         # While others may yet join, a loose solution is enough. Five digits are all that float32 gives in one round.
         goal = margin * max(tol, (1e-5 if everyone else 0.05) * gap)
         patience = min(2 * blocks * m + 1000, limit - steps)
-        taken = optimise(problem, work, goal, bottom - centre - gap, top - centre + gap, patience)
+        stretch = STRETCH_WHEN_SLOW if slow else STRETCH
+        taken = optimise(problem, work, goal, bottom - centre - gap, top - centre + gap, patience, stretch)
         steps += taken
         slow |= taken == patience
         if taken == 0:

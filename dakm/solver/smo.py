@@ -11,7 +11,7 @@ import numpy as np
 
 from dakm.arrays import Floats
 from dakm.jit import helper
-from dakm.solver.machine import float_pointer, larger_key
+from dakm.machine import float_pointer, larger_key
 from dakm.solver.state import Problem, WorkingSet, kernel_row
 
 HUGE = np.float32(1e30)
@@ -116,7 +116,7 @@ def _move(problem: Problem, work: WorkingSet, p: int, i: int, q: int, j: int, st
 
 
 @helper
-def _step(problem: Problem, work: WorkingSet, p: int, i: int, q: int, tol: float, bits: Any) -> int:
+def _step(problem: Problem, work: WorkingSet, p: int, i: int, q: int, tol: float, bits: Any, stretch: float) -> int:
     """Raise member i of block p against its best partner in block q. Returns q's next candidate, or −1 if optimal."""
     if work.pool_used[0] + 2 * len(problem.y) > len(work.pool):
         empty_pool(work)  # Now, and not between the two rows of a step.
@@ -129,14 +129,16 @@ def _step(problem: Problem, work: WorkingSet, p: int, i: int, q: int, tol: float
         return -1
     fallen = _gathered_row(problem, work, q, j)
     curvature = work.scale[q] * (own + work.diagonal[q, j] - 2.0 * across[j])
-    step = _move(problem, work, p, i, q, j, (top - work.gradient[q, j]) / max(curvature, 1e-300))
+    step = _move(problem, work, p, i, q, j, stretch * (top - work.gradient[q, j]) / max(curvature, 1e-300))
     if p != q:
         _descend(work, p, risen, zeros, np.float32(step * work.scale[p]), i, bits)
     return _descend(work, q, across, fallen, np.float32(step * work.scale[q]), j, bits)
 
 
 @helper
-def optimise(problem: Problem, work: WorkingSet, tol: float, bottom: float, top: float, limit: int) -> int:
+def optimise(
+    problem: Problem, work: WorkingSet, tol: float, bottom: float, top: float, limit: int, stretch: float
+) -> int:
     """Take steps until no pair of members violates optimality by `tol`, at most `limit`. Returns how many.
 
     `bottom` and `top` bound the gradients of the variables that may fall and rise.
@@ -168,7 +170,7 @@ def optimise(problem: Problem, work: WorkingSet, tol: float, bottom: float, top:
             q, goal = p if within else q, 0.4 * (high - low)
         before = steps
         while steps < limit and not problem.stop[0]:
-            i = _step(problem, work, p, i, q, goal, bits)
+            i = _step(problem, work, p, i, q, goal, bits, stretch)
             steps += i >= 0
             if i < 0 or not within:
                 break

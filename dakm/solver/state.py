@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from dakm.arrays import Floats, Indices
 from dakm.jit import helper
-from dakm.solver.machine import call, float_pointer
+from dakm.machine import call, float_pointer
 
 
 class Problem(NamedTuple):

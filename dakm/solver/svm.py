@@ -15,7 +15,8 @@ import numpy as np
 
 from dakm import cancel
 from dakm.arrays import Floats, Indices
-from dakm.solver.rounds import BINS, run_rounds
+from dakm.solver.path import Path, follow, raise_costs
+from dakm.solver.rounds import BINS
 from dakm.solver.rows import Rows
 from dakm.solver.state import Problem, WorkingSet
 
@@ -67,6 +68,7 @@ class Solver:
         self._scratch = np.zeros(max(m, BINS), np.int64)
         self._cap = effort.max_iter if effort.max_iter > 0 else max(10**7, 100 * g * m)
         self._exact = True
+        self._here = self._path(np.ones(1), np.zeros(0, np.int64), keep=False)
         self.bias, self.violation, self.steps = 0.0, np.inf, 0
 
     @property
@@ -102,22 +104,10 @@ class Solver:
         np.maximum(signed, 0, out=problem.upper)
         self.steps = 0
 
-    def raise_costs(self, cost: Floats, factor: float) -> bool:
-        """Go on to costs `factor` times the last. Returns False if no bound was active, so nothing changes."""
-        problem = self._problem
-        size = np.abs(problem.coef)
-        bounded = (size == problem.upper - problem.lower) & (size > 0)
-        self.set_costs(cost)
-        if not bounded.any():
-            return not self.converged
-        # At small C the solution is nearly proportional to C, so stretch it as far as the objective improves.
-        curvature = self.norms() @ problem.weight
-        if size.sum() >= 0.5 * factor * curvature:
-            problem.applied[:] *= factor
-            problem.product[:] *= factor
-            problem.coef[:] = np.where(bounded, problem.y * cost, problem.applied.clip(problem.lower, problem.upper))
-            problem.applied[:] = problem.coef
-        return True
+    def raise_costs(self, factor: float) -> bool:
+        """From a solution, go on to `factor` times the costs. Returns False if that solution still stands."""
+        self.steps = 0
+        return raise_costs(self._problem, float(factor)) or not self.converged
 
     def set_weights(self, weights: Floats, metric: Floats | None = None) -> None:
         """Weight the kernels, (n,). Steps are taken on `metric`'s weighting if given, until it proves too unlike."""
@@ -157,14 +147,28 @@ class Solver:
 
     def scores(self, samples: Indices) -> Floats:
         """The mean over the blocks of K_p a_p + b, for any of the samples, whether left out or not."""
-        gradient = self._problem.gradient[:, samples]
-        return self._problem.y[samples] + self.bias - (gradient[0] if len(gradient) == 1 else gradient.mean(axis=0))
+        path = self._path(np.ones(1), np.asarray(samples, np.int64), keep=False)
+        self._run(self.effort.tol, 0, path)
+        return path.scores[0]
 
-    def _run(self, tol: float, rounds: int) -> None:
-        self.violation, self.bias, steps = run_rounds(
-            self._problem, self._work, self._scratch, float(tol), rounds, self._cap - self.steps, not self._exact
+    def follow(self, Cs: Floats, samples: Indices, keep: bool) -> Path:
+        """Solve for the costs as they are, which stand for Cs[0], and on through the ascending `Cs` in proportion."""
+        path = self._path(Cs / np.concatenate((Cs[:1], Cs[:-1])), samples, keep)
+        self._run(self.effort.tol, UNLIMITED, path)
+        return path
+
+    def _path(self, factors: Floats, samples: Indices, keep: bool) -> Path:
+        count = len(factors)
+        coef = np.empty((count * keep, *self.coef.shape))
+        return Path(factors, samples, np.empty((count, len(samples))), coef, np.empty((count, 3)))
+
+    def _run(self, tol: float, rounds: int, path: Path | None = None) -> None:
+        path = path or self._here
+        follow(
+            self._problem, self._work, self._scratch, path, float(tol), rounds, self._cap - self.steps, not self._exact
         )
-        self.steps += steps
+        self.violation, self.bias, steps = path.status[-1].tolist()
+        self.steps += max(int(steps), 0)
         self.rows.check()
         cancel.check()
 

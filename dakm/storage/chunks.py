@@ -20,6 +20,10 @@ from dakm.errors import DakmError, DamagedError, InputError, ResourceError
 REBUILD = "Restore it from a copy, or build the store again with --overwrite."
 
 
+def damage(location: str, what: str) -> DamagedError:
+    return DamagedError(f"The store {location} is damaged: {what}. {REBUILD}")
+
+
 def locate(store: str | os.PathLike[str]) -> str:
     """A URL, or an absolute path, which means the same to every worker."""
     text = os.fspath(store).removeprefix("file://")
@@ -132,7 +136,7 @@ class Reader:
                     store = _EveryChunk(backend(self.location, read_only=True))
                     self._array = zarr.open_array(store, path=self.path, mode="r", zarr_format=3)
                 except (FileNotFoundError, KeyError, TypeError, ValueError):
-                    raise self._damage(f"{self.path}/zarr.json is missing or unreadable") from None
+                    raise damage(self.location, f"{self.path}/zarr.json is missing or unreadable") from None
         return self._array
 
     def __getitem__(self, selection: slice | tuple[slice, ...]) -> Any:
@@ -141,9 +145,9 @@ class Reader:
             try:
                 return array[selection]
             except LookupError as error:
-                raise self._damage(f"the chunk {error.args[0]} is missing") from None
+                raise damage(self.location, f"the chunk {error.args[0]} is missing") from None
             except ValueError:
-                raise self._damage(f"the chunk {self._first_bad(selection)} fails its checksum") from None
+                raise damage(self.location, f"the chunk {self._first_bad(selection)} fails its checksum") from None
 
     def chunk(self, *index: int) -> Any:
         return self[self._span(index)]
@@ -165,6 +169,3 @@ class Reader:
             except (LookupError, ValueError):
                 break
         return "/".join([self.path, "c", *map(str, index)])
-
-    def _damage(self, what: str) -> DamagedError:
-        return DamagedError(f"The store {self.location} is damaged: {what}. {REBUILD}")

@@ -12,10 +12,11 @@ from dakm.digest import digest
 from dakm.errors import DamagedError, InputError
 from dakm.kernels.lazy import Kernels
 from dakm.kernels.matrices import Tiled
-from dakm.storage.chunks import REBUILD, Reader, locate
+from dakm.storage.chunks import Reader, damage, locate
 from dakm.storage.formats import Labels
 from dakm.storage.formats.dataset import TEST, TRAIN, VALIDATION
 from dakm.storage.manifest import Manifest, Ref, read_manifest, read_mark
+from dakm.storage.tile_files import TileFiles
 from dakm.storage.views import StoredView
 
 
@@ -45,7 +46,7 @@ def read_vector(location: str, ref: Ref) -> Any:
     values = Reader(location, ref.path)[:]
     values = np.array(values.tolist()) if values.dtype.kind in "TO" else values
     if digest(values) != ref.digest:
-        raise DamagedError(f"The store {location} is damaged: {ref.path} was changed after the build. {REBUILD}")
+        raise damage(location, f"{ref.path} was changed after the build")
     return values
 
 
@@ -55,22 +56,22 @@ class StoredMatrices(Tiled):
     def __init__(self, location: str, manifest: Manifest) -> None:
         self.location, self.manifest = location, manifest
         self.names, self.shape = tuple(manifest.matrices), manifest.shape
-        self._readers = {name: Reader(location, entry.ref.path) for name, entry in manifest.matrices.items()}
+        self._tiles: dict[str, TileFiles] = {}
 
     @property
     def identity(self) -> Any:
         return digest([entry.ref.digest for entry in self.manifest.matrices.values()])
 
     def tile(self, name: str, down: int, across: int) -> Floats:
-        reader = self._readers[name]
-        if (
-            reader.array.shape != self.shape
-            or reader.array.attrs.get("digest") != self.manifest.matrices[name].ref.digest
-        ):
-            raise DamagedError(
-                f"The store {self.location} has changed since it was opened: {reader.path} is another array."
-            )
-        return reader.chunk(down, across)
+        if name not in self._tiles:
+            ref = self.manifest.matrices[name].ref
+            array = Reader(self.location, ref.path).array
+            if array.shape != self.shape or array.attrs.get("digest") != ref.digest:
+                raise DamagedError(
+                    f"The store {self.location} has changed since it was opened: {ref.path} is another array."
+                )
+            self._tiles[name] = TileFiles(self.location, ref.path, self.shape)
+        return self._tiles[name].read(down, across)
 
     def known_mean(self, name: str, rows: Indices) -> float | None:
         return self.manifest.matrices[name].means.get(digest(rows.astype(np.int64)))

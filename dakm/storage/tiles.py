@@ -10,11 +10,13 @@ from dakm import cancel
 from dakm.arrays import Floats, Indices
 from dakm.digest import digest
 from dakm.errors import DamagedError
+from dakm.kernels.copies import transposed
 from dakm.kernels.matrices import TILE, Matrices, tile_samples
 from dakm.runtime import Runtime
 from dakm.runtime.scratch import writing
 from dakm.storage.chunks import Reader, create_array, open_for_writing
 from dakm.storage.manifest import Ref
+from dakm.storage.tile_files import TileFiles
 
 PROGRESS = "progress"
 
@@ -76,14 +78,14 @@ def _write_panel(job: _Job, item: tuple[str, int]) -> Floats:
         members[chosen, at] = 1
     sums = np.zeros(len(job.row_sets))
     with writing(job.location, "Free some space and run the same build to resume it."):
-        array = open_for_writing(job.location, job.refs[name].path)
+        files = TileFiles(job.location, job.refs[name].path, job.source.shape)
         for across, others in enumerate(columns[: down + 1]):
             cancel.check()
             tile = job.source.read(name, rows, others)
-            array.blocks[down, across] = tile
+            files.write(down, across, tile)
             mirrored = across < down < len(columns)
             if mirrored:
-                array.blocks[across, down] = tile[: len(columns[down])].T
+                files.write(across, down, transposed(tile[: len(columns[down])]))
             sums += (1 + mirrored) * ((tile @ members[others]) * members[rows]).sum(axis=0, dtype=np.float64)
         mark = np.r_[1, sums]
         open_for_writing(job.location, job.progress_path(name))[down] = mark

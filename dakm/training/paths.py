@@ -59,65 +59,91 @@ def solve_batch(study: Study, layouts: list[Layout], memory: int, batch: Batch) 
         inside = {fit: np.bincount(study.fits[fit].train, minlength=len(targets)) for fit in fits}
         with open_rows(handles, len(targets), memory) as rows:
             solver = Solver(rows, effort, layout.block_of if layout.weighting == "equal" else None)
-            path = _Path(solver, layout, np.array([handle.factor for handle in handles]))
+            walker = _Walker(solver, study, layout, np.array([handle.factor for handle in handles]), outcome)
             for position, label in enumerate(batch.classes):
                 solver.set_labels(targets.signs[:, label])
-                weights = targets.column_weights(label)
+                cost = study.Cs[0] * targets.column_weights(label)
                 for fit in fits:
-                    cost, scores = weights * inside[fit], outcome.scores[fit][:, position]
-                    keep = layout.keep_folds or fit == study.final
-                    for at, C in enumerate(study.Cs):
-                        earlier = [solutions.get((label, fit, at)) for solutions in batch.earlier]
-                        if path.advance(fit, C * cost, C / study.Cs[at - 1] if at else None, earlier):
-                            outcome.steps += solver.steps
-                            outcome.unconverged += not path.converged
-                            scores[at] = solver.scores(study.fits[fit].held)
-                            solution = path.solution() if keep else None
-                        else:
-                            scores[at] = scores[at - 1]
-                        if solution:
-                            outcome.solutions[label, fit, at] = solution
+                    solver.start_from(0.0)
+                    solver.set_costs(cost * inside[fit])
+                    walker.walk(label, fit, batch.earlier, outcome.scores[fit][:, position])
     return outcome
 
 
-class _Path:
-    """Takes a solver from one C to the next."""
+class _Walker:
+    """Takes a solver along the grid of C."""
 
-    def __init__(self, solver: Solver, layout: Layout, factors: Floats) -> None:
-        self.solver, self.layout, self.factors = solver, layout, factors
+    def __init__(self, solver: Solver, study: Study, layout: Layout, factors: Floats, outcome: BatchOutcome) -> None:
+        self.solver, self.study, self.layout, self.factors, self.outcome = solver, study, layout, factors, outcome
         self.learned = not isinstance(layout.weighting, str)
-        self.earlier: list[Solution | None] = []
-        self.fit, self.converged = -1, True
+        self.earlier: list[Solution | None] = [None] * len(layout.members)
         self.between: Floats = np.ones(0)  # (blocks,) their weights
+        self.fit = -1
+        self.same_in_all_fits = layout.weighting == "average" and all(
+            weights is not None and (weights == weights[0]).all() for weights in layout.weights
+        )
 
-    def advance(self, fit: int, cost: Floats, factor: float | None, earlier: list[Solution | None]) -> bool:
-        """Solve for `cost`, which is `factor` times the last or starts a path. False if the last solution stands."""
+    def walk(self, label: int, fit: int, earlier: list[Solutions], scores: Floats) -> None:
+        """Fill `scores` (Cs, held rows), and add to the outcome."""
+        keep = self.layout.keep_folds or fit == self.study.final
+        if self.learned or any(earlier):
+            solutions = self._stepwise(label, fit, earlier, scores, keep)
+        else:
+            solutions = self._at_once(fit, scores, keep)
+        for at, solution in enumerate(solutions if keep else ()):
+            self.outcome.solutions[label, fit, at] = solution or self.outcome.solutions[label, fit, at - 1]
+
+    def _at_once(self, fit: int, scores: Floats, keep: bool) -> list[Solution | None]:
+        """The kernel is the same at every C. None stands for the solution before."""
+        if self.fit < 0 or not self.same_in_all_fits:
+            self.fit = fit
+            self._set_kernels(fresh=True)
+        path = self.solver.follow(np.array(self.study.Cs), self.study.fits[fit].held, keep)
+        scores[:] = path.scores
+        found = []
+        for at, (violation, bias, steps) in enumerate(path.status.tolist()):
+            self.outcome.steps += max(int(steps), 0)
+            self.outcome.unconverged += not violation < self.study.tol
+            found.append(self._solution(path.coef[at], bias) if keep and steps >= 0 else None)
+        return found
+
+    def _stepwise(
+        self, label: int, fit: int, earlier: list[Solutions], scores: Floats, keep: bool
+    ) -> list[Solution | None]:
+        solver, Cs, self.fit = self.solver, self.study.Cs, fit
+        found: list[Solution | None] = [None] * len(Cs)
+        for at in range(len(Cs)):
+            before, self.earlier = self.earlier, [solutions.get((label, fit, at)) for solutions in earlier]
+            if at == 0 or any(new is not old for new, old in zip(self.earlier, before, strict=True)):
+                if at:
+                    solver.raise_costs(Cs[at] / Cs[at - 1])
+                self._set_kernels(fresh=at == 0)
+            elif not solver.raise_costs(Cs[at] / Cs[at - 1]):
+                scores[at] = scores[at - 1]
+                continue
+            self.outcome.unconverged += not self._solve()
+            self.outcome.steps += solver.steps
+            scores[at] = solver.scores(self.study.fits[fit].held)
+            found[at] = self._solution(solver.coef, solver.bias) if keep else None
+        return found
+
+    def _solve(self) -> bool:
+        """Returns whether the solver converged."""
         solver = self.solver
-        renewed = any(new is not old for new, old in itertools.zip_longest(earlier, self.earlier))
-        if factor is None:
-            solver.start_from(0.0)
-            solver.set_costs(cost)
-        elif not solver.raise_costs(cost, factor) and not renewed:
-            return False
-        if renewed or fit != self.fit or (factor is None and self.learned):
-            self.fit, self.earlier = fit, earlier
-            self._set_kernels(fresh=factor is None)
+        if self.learned:
+            found = learn_weights(solver, self.mix, float(self.layout.weighting), self.between)
+            self.between = found.weights
+            return found.converged
         if self.layout.weighting == "equal":
             # The reduced AKM starts from the blocks' own support vectors. The solver admits every left-out row that
             # violates optimality, so it ends at the full AKM's solution.
-            solver.start_from(np.vstack([solution.dense(1, len(cost)) for solution in earlier if solution]))
-        if self.learned:
-            found = learn_weights(solver, self.mix, float(self.layout.weighting), self.between)
-            self.between, self.converged = found.weights, found.converged
-        else:
-            solver.solve()
-            self.converged = solver.converged
-        return True
+            solver.start_from(np.vstack([one.dense(1, solver.coef.shape[1]) for one in self.earlier if one]))
+        solver.solve()
+        return solver.converged
 
-    def solution(self) -> Solution:
-        coef = self.solver.coef.ravel()
+    def _solution(self, coef: Floats, bias: float) -> Solution:
         support = np.flatnonzero(coef)
-        return Solution(support.astype(np.int32), coef[support], self.solver.bias, self.between @ self.within)
+        return Solution(support.astype(np.int32), coef.ravel()[support], bias, self.between @ self.within)
 
     def _set_kernels(self, fresh: bool) -> None:
         layout, count = self.layout, len(self.layout.members)

@@ -10,6 +10,7 @@ from scipy.linalg import block_diag
 from dakm.arrays import Floats, Mask
 from dakm.kernels.checks import check_role
 from dakm.kernels.lazy import Kernels
+from dakm.kernels.matrices import Computed
 from dakm.kernels.mixed import Mixture, Stack
 from dakm.kernels.survey import survey
 from dakm.methods.alignment import Sums, centred_labels, spreads
@@ -17,6 +18,7 @@ from dakm.methods.weightings import SUPERVISED
 from dakm.training.measuring import measure
 from dakm.training.placement import place
 from dakm.training.plans import Atoms, Job
+from dakm.training.workspace import require_room
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class Profile:
 def profile(kernels: Kernels, job: Job) -> Profile:
     runtime, n = job.runtime, len(kernels.kernels)
     kernels.matrices.check_training_rows(kernels.rows)
+    if kernels.matrices.stored or runtime.remote or isinstance(kernels.matrices, Computed):
+        # Once per job: a sweep's later runs reuse what the first has written.
+        runtime.once("room", partial(require_room, len(kernels), job.settings.working_kernels(n), runtime))
     # The entry also keeps the matrices alive, so that their identity is not given to others.
     _, (placed, surveys) = runtime.once(("placed", kernels.identity), lambda: (kernels, place(kernels, runtime)))
     stack, sums, vectors = Stack(placed), None, _vectors(job, job.settings.screen)

@@ -36,3 +36,13 @@ class Settings:
     def by_closeness_to_one(self) -> list[int]:
         """Positions in the grid, the C nearest 1 first: the order in which ties are won."""
         return np.argsort(np.abs(np.log(self.Cs)), kind="stable").tolist()
+
+    def working_kernels(self, n: int) -> int:
+        """How many m × m matrices the solver will want of n kernels, if screening keeps them all."""
+        wanted = self.kernel_groups
+        groups = n if wanted is None else min(n, wanted if isinstance(wanted, int) else len(wanted))
+        if self.within == "best" or not isinstance(self.within, str):
+            return n + groups if n > groups else n
+        if self.between == "equal":
+            return groups
+        return groups + (n > 1) if self.between == "learned" or not isinstance(self.between, str) else 1

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from dakm import cancel
 from dakm.arrays import Floats
 from dakm.digest import digest
-from dakm.jit import jit
+from dakm.kernels.copies import transposed
 from dakm.kernels.matrices import TILE
 from dakm.kernels.mixed import Mixture, Stack
 from dakm.runtime import Runtime
@@ -119,6 +119,12 @@ def materialise(stack: Stack, weights: Floats, runtime: Runtime) -> list[Handle]
         return [runtime.shared[key] for key in keys]
 
 
+def require_room(m: int, count: int, runtime: Runtime) -> None:
+    """Refuse, before any pass over the kernels, `count` working kernels that fit neither memory nor scratch."""
+    if not runtime.fits(4 * m * m * count):
+        runtime.require_scratch(4 * m * (m + 1) * count)
+
+
 def _in_place(stack: Stack, weights: Floats) -> Handle | None:
     used = np.flatnonzero(weights)
     if len(used) > 1 or used[0] >= len(stack.base.kernels) or not 1e-10 < weights[used[0]] < 1e10:
@@ -148,18 +154,7 @@ def _write_upper(stack: Stack, matrices: dict[int, Floats], panels: list[slice])
         for at, tile in stack.read(matrices, rows, columns):
             matrices[at][rows, columns] = tile
             if columns != rows:
-                _mirror(matrices[at], rows.start, rows.stop, columns.start, columns.stop)
-
-
-@jit
-def _mirror(matrix: Floats, top: int, bottom: int, left: int, right: int) -> None:
-    """Copy a tile to its mirror image, a cache line of each row at a time: three times as fast as NumPy."""
-    for start in range(top, bottom, 16):
-        source = matrix[start : min(start + 16, bottom), left:right]
-        target = matrix[left:right, start : min(start + 16, bottom)]
-        for j in range(source.shape[1]):
-            for i in range(source.shape[0]):
-                target[j, i] = source[i, j]
+                transposed(tile, matrices[at][columns, rows])
 
 
 @contextmanager

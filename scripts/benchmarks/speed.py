@@ -65,13 +65,9 @@ def solver_scores(problem: Problem, signs: Any, grid: tuple[float, ...]) -> list
     solver, found = Solver(ResidentRows(problem.train), Effort()), []
     for own in signs:
         solver.set_labels(own)
-        for at, C in enumerate(grid):
-            cost = np.full(len(own), C)
-            if not at:
-                solver.set_costs(cost)
-            if not at or solver.raise_costs(cost, C / grid[at - 1]):
-                solver.solve()
-            found.append((solver.coef[0].copy(), solver.bias))
+        solver.set_costs(np.full(len(own), grid[0]))
+        path = solver.follow(np.array(grid), np.zeros(0, np.int64), keep=True)
+        found += zip(path.coef[:, 0], path.status[:, 1], strict=True)
     return found
 
 

@@ -35,7 +35,7 @@ def one_vs_all(kernel: Any, signs: Any, train: Any, new: Any, Cs: Sequence[float
         for at, C in enumerate(Cs):
             if at == 0:
                 solve(solver, column, C)
-            elif solver.raise_costs(np.full(len(train), float(C)), C / Cs[at - 1]):
+            elif solver.raise_costs(C / Cs[at - 1]):
                 solver.solve()
             coef[at, :, label], bias[at, 0, label] = solver.coef[0], solver.bias
     return kernel[np.ix_(new, train)].astype(float) @ coef + bias

@@ -92,7 +92,7 @@ def test_warm_starts_along_c_match_cold_starts_and_become_free():
     [K], y = problem(2, 400, d=30, classes=5)
     solver, moved = solved(ResidentRows([K]), y, 0.01), []
     for C in (0.1, 1, 10, 100, 1000, 10000):
-        moved.append(solver.raise_costs(np.full(400, C), 10))
+        moved.append(solver.raise_costs(10))
         solver.solve()
         coef, bias = svc(K, y, C)
         np.testing.assert_allclose(solver.scores(np.arange(400)), K @ coef + bias, atol=1e-3)

@@ -1,0 +1,67 @@
+"""The compiled entry points: solve, and go on along a grid of C without coming back to Python."""
+
+from typing import NamedTuple
+
+from dakm.arrays import Floats, Indices
+from dakm.jit import helper, jit
+from dakm.solver.rounds import run_rounds
+from dakm.solver.state import Problem, WorkingSet
+
+
+class Path(NamedTuple):
+    """What to solve for, k values of C, and room for the results."""
+
+    factors: Floats  # (k,) each C over the one before
+    samples: Indices  # (h,) whose scores are wanted
+    scores: Floats  # (k, h)
+    coef: Floats  # (k, g, m), or (0, g, m) if they are not wanted
+    status: Floats  # (k, 3): violation, bias, and steps, which are −1 where the last solution stands
+
+
+@helper
+def _raise_costs(problem: Problem, factor: float) -> bool:
+    """Widen the bounds. Returns whether any was active; if none was, the solution is the same for every larger C."""
+    bounded, linear, curvature = 0, 0.0, 0.0
+    for block in range(len(problem.coef)):
+        coef, gradient = problem.coef[block], problem.gradient[block]
+        for t in range(len(coef)):
+            bounded += (coef[t] != 0) & ((coef[t] == problem.lower[t]) | (coef[t] == problem.upper[t]))
+            linear += abs(coef[t])
+            curvature += coef[t] * (problem.y[t] - gradient[t])
+    for t in range(len(problem.y)):
+        problem.lower[t] *= factor
+        problem.upper[t] *= factor
+    # At small C the solution is nearly proportional to C: scale it too, unless that would overshoot the optimum twice.
+    if bounded and linear >= 0.5 * factor * curvature:
+        for values in (problem.coef, problem.applied, problem.product):
+            for row in range(len(values)):
+                for t in range(len(problem.y)):
+                    values[row, t] *= factor
+    return bounded > 0
+
+
+@jit
+def raise_costs(problem: Problem, factor: float) -> bool:
+    return _raise_costs(problem, factor)
+
+
+@jit
+def follow(
+    problem: Problem, work: WorkingSet, scratch: Indices, path: Path, tol: float, rounds: int, limit: int, whole: bool
+) -> None:
+    """`run_rounds` at each C. A first factor of 1 solves for the costs as they are."""
+    blocks, m = problem.coef.shape
+    violation = bias = 0.0
+    for at in range(len(path.factors)):
+        steps, moved = -1, at == 0 or _raise_costs(problem, path.factors[at])
+        if moved or not violation < tol:
+            violation, bias, steps = run_rounds(problem, work, scratch, tol, rounds, limit, whole)
+        path.status[at, 0], path.status[at, 1], path.status[at, 2] = violation, bias, steps
+        for position in range(len(path.samples)):
+            sample, total = path.samples[position], 0.0
+            for block in range(blocks):
+                total += problem.gradient[block, sample]
+            path.scores[at, position] = problem.y[sample] + bias - total / blocks
+        for block in range(blocks if len(path.coef) else 0):
+            for t in range(m):
+                path.coef[at, block, t] = problem.coef[block, t]
