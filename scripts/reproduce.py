@@ -4,14 +4,13 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from dakm import DakmError
 from data_sets import data_folder
 from papers.feature_spaces import figure_1
 from papers.flowers import figure_2a, figure_2b, figure_2c
 from papers.multiscale import multiscale
 from papers.support_vectors import support_vectors
 from papers.table_1 import table_1
-
-from dakm import DakmError
 
 EXPERIMENTS = {
     "table-1": lambda given: table_1(data_folder(given.data), given.output, given.samples, given.one_by_one),

@@ -21,28 +21,26 @@ def demo(*, json: Flag = False, where: Where = ANYWHERE) -> None:
     from dakm.estimators.classifiers import AKMClassifier
     from dakm.storage.build import BuildOptions, build_store
     from dakm.storage.formats import read_dataset
-    from dakm.storage.formats.dataset import TEST, TRAIN
     from dakm.workflow.evaluation import evaluate
     from dakm.workflow.stored import fit_split
 
     digits = load_digits()
     with where.runtime() as runtime:
         folder = runtime.scratch.folder()
-        np.savez(folder / "views.npz", **_views(digits.images))
-        np.save(folder / "labels.npy", digits.target)
-        dataset = read_dataset(
-            features=[str(folder / "views.npz")], labels=[str(folder / "labels.npy")], scratch=folder
-        )
-        parts = np.where(np.random.default_rng(0).permutation(dataset.n_samples) < 600, TRAIN, TEST)
-        dataset.splits["demo"] = parts.astype(np.int8)
-        store = build_store(str(folder / "digits.zarr"), dataset, BuildOptions(), runtime)
-        split, kernels = store.split("demo"), store.kernels()
+        files: dict[str, Any] = {}
+        train, test = np.split(np.random.default_rng(0).permutation(len(digits.target)), [500])
+        for part, rows in {"": train, "test_": test[:1000]}.items():
+            np.savez(features := folder / f"{part}views.npz", **_views(digits.images[rows]))
+            np.save(labels := folder / f"{part}labels.npy", digits.target[rows])
+            files |= {f"{part}features": [str(features)], f"{part}labels": [str(labels)]}
+        store = build_store(str(folder / "digits.zarr"), read_dataset(**files, scratch=folder), BuildOptions(), runtime)
+        split, kernels, y = store.split(None), store.kernels(), store.labels.values
         model = fit_split(AKMClassifier(), store, split, runtime)
         together, alone = evaluate(model, store, split, runtime).accuracy, {}
         for at, name in enumerate(kernels.names):
             single = AKMClassifier("precomputed")
-            single._fit(kernels[split.train][:, split.train, at], digits.target[split.train], None, None, runtime)
-            alone[name] = single.score(kernels[split.test][:, split.train, at], digits.target[split.test])
+            single._fit(kernels[split.train][:, split.train, at], y[split.train], None, None, runtime)
+            alone[name] = single.score(kernels[split.test][:, split.train, at], y[split.test])
     if json:
         return as_json({"accuracy": together, "single_kernels": alone})
     describe_model(model, json=False)

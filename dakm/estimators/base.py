@@ -27,6 +27,7 @@ from dakm.runtime import Runtime, open_runtime
 from dakm.training.model import Model
 from dakm.training.pipeline import Trained, train
 from dakm.training.prediction import scores
+from dakm.training.screen import ALL_CONSTANT
 from dakm.training.summary import Summary
 
 
@@ -218,7 +219,7 @@ def _warn(model: Model, summary: Summary) -> None:
             "the largest values of C, or raise max_iter."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
-    if summary.screening_note == "Every kernel is constant.":
+    if summary.screening_note == ALL_CONSTANT:
         message = "No kernel predicts the labels: each is constant, as far as float32 shows. Standardise the features."
         warnings.warn(message, UserWarning, stacklevel=4)
     elif not model.terms:

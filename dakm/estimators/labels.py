@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import DataConversionWarning
-from sklearn.model_selection import check_cv
 
 from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
@@ -141,6 +140,8 @@ def make_folds(cv: Any, labelled: Labelled, order: Indices, groups: Any, seed: i
         return []
     if isinstance(cv, Integral):
         return stratified_folds(targets, int(cv), seed)
+    from sklearn.model_selection import check_cv  # A third of a second, which the default does without.
+
     splitter, samples = check_cv(cv), len(labelled.y)
     # scikit-learn's other splitters warn when they are given groups.
     takes_groups = (

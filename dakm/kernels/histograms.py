@@ -1,40 +1,50 @@
 """The pairwise sums that no matrix product gives: χ², city block and intersection."""
 
+from typing import Any
+
 import numpy as np
 
-from dakm.arrays import Floats
+from dakm.arrays import Floats, Indices
 from dakm.jit import jit
 
 # Columns done at a time: their features, transposed, stay in cache while the rows pass.
-STRIP = 128
+STRIP = 256
 # Stands for the reciprocal of an empty bin. A product of four still fits float32.
 EMPTY = np.float32(1e9)
 
 
-def _strips(right: Floats, fill: float | np.float32) -> Floats:
-    """(samples, d) as (strips, d + 1, STRIP). The extra feature, and the padding, are `fill`."""
-    samples, d = right.shape
-    padded = np.full((-(-samples // STRIP) * STRIP, d + 1), fill, np.float32)
-    padded[:samples, :d] = right
-    return np.ascontiguousarray(padded.reshape(-1, STRIP, d + 1).transpose(0, 2, 1))
+def _padded(features: Floats, rows: int, fill: float | np.float32) -> Floats:
+    """With `rows` rows and one more feature, which rounds loops up to their stride."""
+    padded = np.full((rows, features.shape[1] + 1), fill, np.float32)
+    padded[: len(features), :-1] = features
+    return padded
+
+
+def _pairwise(loop: Any, left: Floats, right: Floats, fill: float | np.float32, *scratch: Indices) -> Floats:
+    """Run a compiled loop on padded `left` and on `right` cut into transposed strips, (strips, d + 1, STRIP)."""
+    count = -(-len(right) // STRIP)
+    strips = _padded(right, count * STRIP, fill).reshape(count, STRIP, -1).transpose(0, 2, 1)
+    sums = np.zeros((len(left), count, STRIP), np.float32)
+    loop(_padded(left, len(left), fill), np.ascontiguousarray(strips), sums, *scratch)
+    return sums.reshape(len(left), -1)[:, : len(right)]
 
 
 @jit
-def _harmonic_sums(left: Floats, strips: Floats, out: Floats, bins: Floats) -> None:
+def _harmonic_sums(left: Floats, strips: Floats, out: Floats, bins: Indices) -> None:
     """Σ 1 / (u + v) over the features, for reciprocals u of `left` and v of `strips`; `bins` is scratch."""
-    d, width = left.shape[1], strips.shape[2]
+    d, width = left.shape[1] - 1, strips.shape[2]
     for strip in range(len(strips)):
         columns = strips[strip]
         for i in range(len(left)):
             row, total, count = left[i], out[i, strip], 0
             for k in range(d):  # An empty bin adds nothing, whatever the other histogram holds.
                 bins[count] = k
-                count += row[k] < EMPTY
+                count += row[k] < 0.99 * EMPTY
             for k in range(count, count + 4):
                 bins[k] = d
             for at in range(0, count, 4):
                 k0, k1, k2, k3 = bins[at], bins[at + 1], bins[at + 2], bins[at + 3]
-                u0, u1, u2, u3 = row[k0], row[min(k1, d - 1)], row[min(k2, d - 1)], row[min(k3, d - 1)]
+                u0, u1, u2, u3 = row[k0], row[k1], row[k2], row[k3]
                 v0, v1, v2, v3 = columns[k0], columns[k1], columns[k2], columns[k3]
                 for j in range(width):
                     # Four fractions over one denominator, because division is the slow operation.
@@ -45,24 +55,21 @@ def _harmonic_sums(left: Floats, strips: Floats, out: Floats, bins: Floats) -> N
 
 @jit
 def _absolute_sums(left: Floats, strips: Floats, out: Floats) -> None:
-    d, width = left.shape[1], strips.shape[2]
+    d, width = left.shape[1] - 1, strips.shape[2]
     for strip in range(len(strips)):
         columns = strips[strip]
         for i in range(len(left)):
             total = out[i, strip]
             for k in range(0, d, 2):
-                u0, u1, v0, v1 = left[i, k], left[i, k + 1] if k + 1 < d else np.float32(0), columns[k], columns[k + 1]
+                u0, u1, v0, v1 = left[i, k], left[i, k + 1], columns[k], columns[k + 1]
                 for j in range(width):
                     total[j] += abs(u0 - v0[j]) + abs(u1 - v1[j])
 
 
 def chi2(left: Floats, right: Floats) -> Floats:
     """Σ (x − z)² / (x + z) = Σx + Σz − 4 Σ 1 / (1/x + 1/z), for rows that sum to at most 1."""
-    inverse_left, inverse_right = (np.where(x * EMPTY > 1, 1 / np.maximum(x, 1 / EMPTY), EMPTY) for x in (left, right))
-    strips = _strips(inverse_right, EMPTY)
-    sums = np.zeros((len(left), len(strips), STRIP), np.float32)
-    _harmonic_sums(np.ascontiguousarray(inverse_left), strips, sums, np.empty(left.shape[1] + 4, np.int64))
-    out = sums.reshape(len(left), -1)[:, : len(right)]
+    inverses = (1 / np.maximum(side, 1 / EMPTY) for side in (left, right))
+    out = _pairwise(_harmonic_sums, next(inverses), next(inverses), EMPTY, np.empty(left.shape[1] + 4, np.uint32))
     out *= -4
     out += left.sum(axis=1)[:, None]
     out += right.sum(axis=1)
@@ -70,10 +77,7 @@ def chi2(left: Floats, right: Floats) -> Floats:
 
 
 def cityblock(left: Floats, right: Floats) -> Floats:
-    strips = _strips(right, 0)
-    sums = np.zeros((len(left), len(strips), STRIP), np.float32)
-    _absolute_sums(np.array(left, order="C"), strips, sums)
-    return sums.reshape(len(left), -1)[:, : len(right)]
+    return _pairwise(_absolute_sums, left, right, 0)
 
 
 def intersection(left: Floats, right: Floats) -> Floats:

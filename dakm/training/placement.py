@@ -1,6 +1,7 @@
 """Putting the training kernels where tasks can read them, checked, with their distances' rates fixed."""
 
 import uuid
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,21 +13,24 @@ from dakm.errors import InputError
 from dakm.kernels.checks import check_role
 from dakm.kernels.kinds import Kernel
 from dakm.kernels.lazy import Kernels
-from dakm.kernels.matrices import TILE, Computed, Matrices, Triangles, is_sparse, tile_samples
+from dakm.kernels.matrices import TILE, Arrays, Computed, Matrices, Triangles, is_sparse, tile_samples
 from dakm.kernels.survey import Survey, survey
 from dakm.runtime import Runtime
 from dakm.runtime.scratch import REMEDY, require_disk, writing
 
 
-def place(kernels: Kernels, runtime: Runtime) -> tuple[Kernels, dict[str, Survey]]:
-    """Returns the kernels to train on, and what is already known of those that are their matrices."""
+def place(kernels: Kernels, runtime: Runtime, singly: bool = False) -> tuple[Kernels, dict[str, Survey]]:
+    """Returns the kernels to train on, and what is already known of those that are their matrices.
+
+    `singly` says that the solver will want the kernels one by one, and not only sums of them.
+    """
     surveys: dict[str, Survey] = {}
     if kernels.matrices.stored:
         runtime.everywhere(kernels.matrices.probe)
     else:
         if not kernels.matrices.checked:
             with runtime.local() as local:
-                surveys = _survey_matrices(kernels, list(kernels.kernels), local, check=True)
+                kernels, surveys = _checked(kernels, local, convert=singly and not runtime.remote)
         if runtime.remote or isinstance(kernels.matrices, Computed):
             kernels = _keep(kernels, runtime)
     means = {name: found.mean for name, found in surveys.items()}
@@ -38,6 +42,27 @@ def place(kernels: Kernels, runtime: Runtime) -> tuple[Kernels, dict[str, Survey
     means |= {name: found.mean for name, found in _survey_matrices(kernels, unknown, runtime, check=False).items()}
     plain = {kernel.name: surveys[kernel.matrix] for kernel in kernels.kernels if surveys and not kernel.from_distance}
     return kernels.with_rates(means.__getitem__), plain
+
+
+def _checked(kernels: Kernels, runtime: Runtime, convert: bool) -> tuple[Kernels, dict[str, Survey]]:
+    """Arrays that must be converted for the solver anyway are converted first, and not again in every pass."""
+    m, every = len(kernels), list(kernels.kernels)
+    ready = (kernel.from_distance or kernels.resident(at) is not None for at, kernel in enumerate(every))
+    if convert and not any(ready) and runtime.reserve(4 * m * m * len(every)):
+        copies = {kernel.matrix: np.empty((m, m), np.float32) for kernel in every}
+        items = [(name, rows) for name in copies for rows in kernels.panels(kernels.rows)]
+        runtime.map(partial(_copy_panel, kernels, copies), items, "convert")
+        converted = Kernels.over(Arrays(copies), every)
+        with suppress(InputError):  # Found again below, with the user's own values and row numbers.
+            return converted, _survey_matrices(converted, every, runtime, check=True)
+    return kernels, _survey_matrices(kernels, every, runtime, check=True)
+
+
+def _copy_panel(kernels: Kernels, copies: dict[str, Floats], item: tuple[str, slice]) -> None:
+    name, rows = item
+    block = kernels.matrices.original(name, kernels.rows[rows], kernels.columns)
+    with np.errstate(over="ignore"):
+        copies[name][rows] = block.toarray() if is_sparse(block) else block
 
 
 def _survey_matrices(kernels: Kernels, wanted: list[Kernel], runtime: Runtime, check: bool) -> dict[str, Survey]:

@@ -35,7 +35,9 @@ def profile(kernels: Kernels, job: Job) -> Profile:
         # Once per job: a sweep's later runs reuse what the first has written.
         runtime.once("room", partial(require_room, len(kernels), job.settings.working_kernels(n), runtime))
     # The entry also keeps the matrices alive, so that their identity is not given to others.
-    _, (placed, surveys) = runtime.once(("placed", kernels.identity), lambda: (kernels, place(kernels, runtime)))
+    _, (placed, surveys) = runtime.once(
+        ("placed", kernels.identity), lambda: (kernels, place(kernels, runtime, job.settings.working_kernels(n) >= n))
+    )
     stack, sums, vectors = Stack(placed), None, _vectors(job, job.settings.screen)
     if n == 1:
         seen = (

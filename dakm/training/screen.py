@@ -15,6 +15,8 @@ from dakm.training.plans import Block, Job, Plan
 from dakm.training.profiles import Profile
 from dakm.training.solving import solve
 
+ALL_CONSTANT = "Every kernel is constant."
+
 
 @dataclass(frozen=True)
 class Screened:
@@ -27,7 +29,7 @@ class Screened:
 def screen(measured: Profile, job: Job) -> Screened:
     names, varying = measured.atoms.stack.base.names, np.flatnonzero(~measured.constant)
     if not len(varying):
-        return Screened(np.arange(len(names)), {}, note="Every kernel is constant.")
+        return Screened(np.arange(len(names)), {}, note=ALL_CONSTANT)
     dropped = {names[at]: "constant" for at in np.flatnonzero(measured.constant)}
     if not job.settings.screen or measured.sums is None or len(varying) == 1:
         return Screened(varying, dropped)

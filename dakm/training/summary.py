@@ -103,8 +103,7 @@ def _kernel_weights(atoms: Atoms, experts: list[Expert], combined: Combined, job
 
 
 def _blocks(experts: list[Expert], combined: Combined, model: Model, job: Job) -> tuple[BlockSummary, ...]:
-    m, classes = job.targets.signs.shape
-    found = []
+    classes, found = job.targets.signs.shape[1], []
     for expert, weight in zip(experts, to_unit_sum(combined.weights.sum(axis=1)), strict=True):
         joint = expert.plan.weighting == "equal"
         for position, name in enumerate([block.name for block in expert.plan.blocks] if joint else [expert.name]):
@@ -112,17 +111,7 @@ def _blocks(experts: list[Expert], combined: Combined, model: Model, job: Job) -
             sizes = sum(own_terms, np.zeros((len(model.support), classes)))
             selected = added = None
             if job.settings.between == "equal":
-                keys = [(label, job.study.final, combined.chosen or 0) for label in range(classes)]
-                alone = expert.plan.blocks[position].earlier or expert.outcome
-                own = [alone.solutions[key].support for key in keys]
-                final = [expert.outcome.solutions[key].support - position * m for key in keys]
-                selected = np.array([len(rows) for rows in own])
-                added = np.array(
-                    [
-                        np.isin(rows[(rows >= 0) & (rows < m)], kept, invert=True).sum()
-                        for rows, kept in zip(final, own, strict=True)
-                    ]
-                )
+                selected, added = _repair(expert, position, combined.chosen or 0, job)
             totals = sizes.sum(axis=1)
             top = np.argsort(-totals, kind="stable")[: min(TOP_SAMPLES, np.count_nonzero(totals))]
             share = float(weight) / (len(expert.plan.blocks) if joint else 1)
@@ -133,6 +122,17 @@ def _blocks(experts: list[Expert], combined: Combined, model: Model, job: Job) -
                 )
             )
     return tuple(found)
+
+
+def _repair(expert: Expert, position: int, chosen: int, job: Job) -> tuple[Indices, Indices]:
+    """Per class, how many rows a block's own SVM kept, and how many others the AKM needed."""
+    m, classes = job.targets.signs.shape
+    alone = expert.plan.blocks[position].earlier or expert.outcome
+    kept, used = np.zeros((classes, m), bool), np.zeros((classes, len(expert.plan.blocks) * m), bool)
+    for label in range(classes):
+        kept[label, alone.solutions[label, job.study.final, chosen].support] = True
+        used[label, expert.outcome.solutions[label, job.study.final, chosen].support] = True
+    return kept.sum(axis=1), (used[:, position * m : (position + 1) * m] & ~kept).sum(axis=1)
 
 
 def _validation(experts: list[Expert], combined: Combined, job: Job) -> Validation | None:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.model_selection import PredefinedSplit
 
 from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
@@ -37,7 +36,7 @@ def fit_split(
         )
     estimator.kernel = "precomputed"
     if use_validation and len(split.validation) and cv is not None:
-        estimator.cv = PredefinedSplit(np.where(np.isin(rows, split.validation), 0, -1))
+        estimator.cv = [(np.searchsorted(rows, split.train), np.searchsorted(rows, split.validation))]
     try:
         kernels = store.kernels()[np.ix_(rows, rows)]
         estimator._fit(

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from data_sets import MULTI_VIEW, SINGLE_VIEW, DataSet, load
 from sklearn.metrics import average_precision_score, f1_score
 
 from benchmarks import peers
 from benchmarks.problems import Problem, cut, random_split, real
 from benchmarks.tables import header, row
 from dakm import AKMClassifier, MKLClassifier
+from data_sets import MULTI_VIEW, SINGLE_VIEW, DataSet, load
 
 SPLITS = 10
 Method = Callable[[Problem], Any]

@@ -67,7 +67,9 @@ def accuracies(problem: Problem) -> dict[str, float]:
         if product:
             return block_scores(*(np.exp(power * np.log(side).mean(axis=0)) for side in sides), targets)
         spreads = [np.mean(K.diagonal() ** power) - np.mean(K**power) for K in sides[0]]
-        return block_scores(*(sum(K**power / own for K, own in zip(side, spreads, strict=True)) for side in sides), targets)
+        return block_scores(
+            *(sum(K**power / own for K, own in zip(side, spreads, strict=True)) for side in sides), targets
+        )
 
     def groups(count: int, power: float = 1) -> list[tuple[Any, Any]]:
         return [block(tuple(members), power) for members in (*cluster(distances, count), everything)]

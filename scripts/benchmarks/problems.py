@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from data_sets import DataSet, fashion_mnist, load
 from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
+
+from data_sets import DataSet, fashion_mnist, load
 
 # Training samples of a random split. The flowers, the proteins and Scene-15 have their customary sizes.
 TRAINING = {"flower17": 680, "flower102": 714, "protein_fold": 311, "scene15": 1500, "usps": 1500}

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from data_sets import fashion_mnist
 
 from benchmarks.processes import GB, Run, dakm
 from benchmarks.tables import duration, header, row
 from dakm import load
+from data_sets import fashion_mnist
 
 TEST = 2000
 COLUMNS = "run", "time", "client GB", "worker GB", "workers started", "GB read", "GB from disk", ""

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from data_sets import fashion_mnist, load
 from scipy.stats import gmean
 from sklearn.metrics import average_precision_score
 from sklearn.metrics.pairwise import additive_chi2_kernel
@@ -29,6 +28,7 @@ from dakm.runtime import open_runtime
 from dakm.solver import Effort, ResidentRows, Solver
 from dakm.solver.mkl import gap_goal
 from dakm.training.placement import upper_tiles
+from data_sets import fashion_mnist, load
 
 RAW: dict[str, Any] = {"kernel": "precomputed", "cv": None, "screen": False, "n_jobs": 1}
 # A peer is stopped once it has taken this many times as long as dakm.

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+
 from data_sets import DataSet, load
 
 VALIDATION_SHARE = 1 / 3

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from data_sets import load
 from scipy.io import loadmat
 
+from data_sets import load
 from papers.trials import Trial
 
 ORIGINALS = {

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from data_sets import SINGLE_VIEW, DataSet, load
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from dakm import MKLClassifier
+from data_sets import SINGLE_VIEW, DataSet, load
 from papers.output import mean_and_deviation, table
 from papers.single_view import laplacian_svm, nearest_neighbours, svm, transductive_svm
 from papers.trials import Trial, compare, estimator

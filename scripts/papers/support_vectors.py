@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from data_sets import DataSet
 from sklearn.model_selection import PredefinedSplit
 
 from dakm import AKMClassifier
 from dakm.methods.metrics import mean_defined, voc_average_precision
+from data_sets import DataSet
 from papers.corel import SPLIT, corel, tag_names
 from papers.flowers import AS_PUBLISHED
 from papers.output import table

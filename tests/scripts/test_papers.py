@@ -5,16 +5,17 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from papers import flowers, multiscale
-from papers.corel import corel
-from papers.flower_data import flower_trials
-from papers.support_vectors import akm_on
 from reproduce import main
 from scipy.io import loadmat, savemat
 from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
+
+from papers import flowers, multiscale
+from papers.corel import corel
+from papers.flower_data import flower_trials
+from papers.support_vectors import akm_on
 
 
 def distances(y, names):

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from papers.boosting import cg_boost, column_kernel, lp_b, lp_beta, mixing_weights
-from papers.single_view import deformed, laplacian_svm, nearest_neighbours, svm, transduce, transductive_svm
-from papers.svm import normalised, one_vs_all, solver_for
-from papers.trials import Trial
 from scipy.optimize import linprog
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
+
+from papers.boosting import cg_boost, column_kernel, lp_b, lp_beta, mixing_weights
+from papers.single_view import deformed, laplacian_svm, nearest_neighbours, svm, transduce, transductive_svm
+from papers.svm import normalised, one_vs_all, solver_for
+from papers.trials import Trial
 
 
 @pytest.fixture(scope="module")

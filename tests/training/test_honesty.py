@@ -147,7 +147,7 @@ def test_all_zero_kernel_weights_become_uniform(name):
 @pytest.mark.parametrize("sizes", [(30, 10), (20, 10, 10)])
 def test_all_zero_calibration_predicts_the_priors(sizes):
     y = np.repeat(np.arange(len(sizes)), sizes)
-    with pytest.warns(UserWarning, match="priors"):
+    with pytest.warns(UserWarning, match="No kernel predicts"):
         model = AKMClassifier().fit(np.ones((40, 3)), y)
     np.testing.assert_allclose(model.predict_proba(np.zeros((2, 3))), [np.array(sizes) / 40] * 2)
 

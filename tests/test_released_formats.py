@@ -1,0 +1,36 @@
+"""Files that a release wrote must open, whole, in every later one. Never make these fixtures again."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from dakm import load
+from dakm.cli import main
+
+FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
+STORE = str(FORMAT_1 / "store.zarr")
+
+
+@pytest.mark.parametrize("name", ["akm", "product"])
+def test_a_model_predicts_what_it_did(name, tmp_path):
+    assert main(["predict", f"{FORMAT_1}/{name}.dakm", STORE, "-o", f"{tmp_path}/found.csv"]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "found.csv"), pd.read_csv(FORMAT_1 / f"{name}.csv"), atol=1e-5)
+    assert main(["report", f"{FORMAT_1}/{name}.dakm", "-o", f"{tmp_path}/report.html"]) == 0
+
+
+def test_a_model_of_features_predicts_what_it_did():
+    expected = np.load(FORMAT_1 / "features.npz")
+    np.testing.assert_allclose(
+        load(FORMAT_1 / "features.dakm").predict_proba(expected["X"]), expected["chances"], atol=1e-5
+    )
+
+
+def test_the_store_is_intact_and_trains(tmp_path, capsys):
+    assert main(["verify", STORE]) == 0
+    assert main(["train", STORE, "-o", f"{tmp_path}/model.dakm"]) == 0
+    capsys.readouterr()
+    assert main(["evaluate", f"{tmp_path}/model.dakm", STORE, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["accuracy"] > 0.8
