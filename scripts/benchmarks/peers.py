@@ -17,10 +17,10 @@ from benchmarks.problems import Problem
 from dakm.estimators.classifiers import C_GRID
 
 
-def folds(problem: Problem) -> list[tuple[Any, Any]]:
+def folds(problem: Problem, count: int = 5) -> list[tuple[Any, Any]]:
     splitter = StratifiedKFold if problem.y.ndim == 1 else KFold
     with warnings.catch_warnings(action="ignore"):  # Some protein folds have fewer than five members.
-        return list(splitter(5, shuffle=True, random_state=0).split(problem.y, problem.y))
+        return list(splitter(count, shuffle=True, random_state=0).split(problem.y, problem.y))
 
 
 def svc(K: Any, signs: Any, C: float) -> tuple[Any, float]:
@@ -86,8 +86,8 @@ def average_kernel_search(problem: Problem) -> Any:
     return search.fit(problem.averaged().train[0], problem.y)
 
 
-def easy_mkl(problem: Problem, lambdas: tuple[float, ...] = (0.1, 0.5, 0.9)) -> Any:
-    """MKLpy's EasyMKL per class with an SVC on its kernel, λ and C by five folds. Returns the test predictions.
+def easy_mkl(problem: Problem, fold_count: int = 5, lambdas: tuple[float, ...] = (0.2, 0.8)) -> Any:
+    """MKLpy's EasyMKL per class with an SVC on its kernel, λ and C by cross-validation. Returns the test predictions.
 
     The weights do not depend on C, so they are learned once for the whole grid.
     """
@@ -104,7 +104,7 @@ def easy_mkl(problem: Problem, lambdas: tuple[float, ...] = (0.1, 0.5, 0.9)) -> 
 
     stack, right = np.array(problem.train), np.zeros((len(lambdas), len(C_GRID)))
     with warnings.catch_warnings(action="ignore"):
-        for inside, held in folds(problem):
+        for inside, held in folds(problem, fold_count):
             train, new = (np.ascontiguousarray(stack[:, rows][:, :, inside]) for rows in (inside, held))
             right += [
                 (scores(train, new, problem.signs[:, inside], lam, C_GRID) == problem.y[held]).sum(axis=1)
@@ -115,10 +115,13 @@ def easy_mkl(problem: Problem, lambdas: tuple[float, ...] = (0.1, 0.5, 0.9)) -> 
 
 
 def himalaya_ridge(problem: Problem, draws: int = 20) -> Any:
-    """himalaya's multiple-kernel ridge on the ±1 columns, by random search on five folds. It works in float32."""
+    """himalaya's multiple-kernel ridge on the ±1 columns, by random search on five folds. It works in float32.
+
+    One ridge penalty serves all classes: with one each, their scores are not comparable, which costs it accuracy.
+    """
     from himalaya.kernel_ridge import MultipleKernelRidgeCV
 
-    search = {"n_iter": draws, "alphas": np.logspace(-3, 2, 6), "progress_bar": False}
+    search = {"n_iter": draws, "alphas": np.logspace(-3, 2, 6), "local_alpha": False, "progress_bar": False}
     model = MultipleKernelRidgeCV(
         "precomputed", solver_params=search, fit_intercept=True, cv=folds(problem), random_state=0
     )
