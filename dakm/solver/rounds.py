@@ -9,7 +9,7 @@ from dakm.solver.state import Problem, WorkingSet, kernel_row
 
 BINS = 128
 # Past this share of the samples, scanning whole rows where they lie is cheaper than gathering a sub-block.
-DIRECT_SHARE = 0.3
+DIRECT_SHARE = 0.2
 # Below this size a whole row is a few cache lines, and rounds cost more than they save.
 DIRECT_SIZE = 400
 # Successive over-relaxation: a step goes past its pair's optimum, where later steps would have moved it anyway. Any
@@ -92,9 +92,12 @@ def _clear(work: WorkingSet, block: int) -> None:
 
 
 @helper
-def _admit(problem: Problem, work: WorkingSet, block: int, bias: float, gap: float, histogram: Indices) -> None:
-    """Let in the free variables, and from each side the worst violators: a histogram finds the cut without a sort."""
-    m = len(problem.y)
+def _admit(problem: Problem, work: WorkingSet, block: int, bias: float, gap: float, histogram: Indices) -> bool:
+    """Let in the free variables, and from each side the worst violators: a histogram finds the cut without a sort.
+
+    Returns whether some had to stay outside.
+    """
+    m, crowded = len(problem.y), False
     for t in range(m):
         if not work.inside[block, t] and problem.lower[t] < problem.coef[block, t] < problem.upper[t]:
             _join(work, block, t)
@@ -110,6 +113,7 @@ def _admit(problem: Problem, work: WorkingSet, block: int, bias: float, gap: flo
         while cut > 0 and histogram[cut] < left:
             left -= histogram[cut]
             cut -= 1
+        crowded |= cut > 0
         for t in range(m):
             violation = _violation(problem, block, t, bias, side)
             if violation >= 0 and not work.inside[block, t]:
@@ -117,6 +121,7 @@ def _admit(problem: Problem, work: WorkingSet, block: int, bias: float, gap: flo
                 if at > cut or (at == cut and left > 0):
                     left -= at == cut
                     _join(work, block, t)
+    return crowded
 
 
 @helper
@@ -175,7 +180,7 @@ def run_rounds(
         if not gap >= tol or rounds == 0 or steps >= limit or margin < 0.01 or problem.stop[0]:
             return gap, bias, steps
         rounds -= 1
-        centre, everyone = min(max(bias, bottom), top), True
+        centre, everyone, crowded = min(max(bias, bottom), top), True, False
         for block in range(blocks):
             needed, all_rows = _needed(problem, block, centre), (whole or m <= DIRECT_SIZE) and not slow
             if not all_rows and 2 * needed + 64 < work.size[block]:  # Most members rest at their bounds.
@@ -184,11 +189,11 @@ def run_rounds(
             if work.direct[block] < 0 and (all_rows or (needed > DIRECT_SHARE * m and not slow)):
                 _go_direct(problem, work, block)
             if work.direct[block] < 0:
-                _admit(problem, work, block, centre, gap, scratch)
+                crowded |= _admit(problem, work, block, centre, gap, scratch)
             _load(problem, work, block, centre)
             everyone &= work.direct[block] >= 0
         # While others may yet join, a loose solution is enough. Five digits are all that float32 gives in one round.
-        goal = margin * max(tol, (1e-5 if everyone else 0.05) * gap)
+        goal = margin * max(tol, (1e-5 if everyone else 0.25 if crowded else 0.02) * gap)
         patience = min(2 * blocks * m + 1000, limit - steps)
         stretch = STRETCH_WHEN_SLOW if slow else STRETCH
         taken = optimise(problem, work, goal, bottom - centre - gap, top - centre + gap, patience, stretch)

@@ -32,7 +32,7 @@ from data_sets import fashion_mnist, load
 
 RAW: dict[str, Any] = {"kernel": "precomputed", "cv": None, "screen": False, "n_jobs": 1}
 # A peer is stopped once it has taken this many times as long as dakm.
-PATIENCE = 40
+PATIENCE = 35
 Result = tuple[str, float, float, str]  # input, dakm's seconds, the peer's, a remark
 CASES: dict[str, Callable[[Path], None]] = {}
 
