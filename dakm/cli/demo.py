@@ -44,8 +44,8 @@ def demo(*, json: Flag = False, where: Where = ANYWHERE) -> None:
     if json:
         return as_json({"accuracy": together, "single_kernels": alone})
     describe_model(model, json=False)
-    rows = [(name, percent(score)) for name, score in {**alone, "all together": together}.items()]
-    table(["kernel", f"test accuracy % ({len(split.test):,} digits)"], rows)
+    scores = [(name, percent(score)) for name, score in {**alone, "all together": together}.items()]
+    table(["kernel", f"test accuracy % ({len(split.test):,} digits)"], scores)
     say("Next: `dakm build --help` shows how to make a store from your own files.")
 
 

@@ -5,6 +5,7 @@ Going through zarr's event loop and codec pipeline takes six times as long per t
 
 import uuid
 from functools import cached_property
+from pathlib import Path
 
 import google_crc32c
 import numpy as np
@@ -52,6 +53,7 @@ class TileFiles:
         if is_url(self.location):
             disk.pipe_file(f"{folder}/{across}", data)
             return
-        disk.makedirs(folder, exist_ok=True)
-        disk.pipe_file(partial := f"{folder}/{across}.{uuid.uuid4().hex}.partial", data)
-        disk.mv(partial, f"{folder}/{across}")
+        partial = Path(folder, f"{across}.{uuid.uuid4().hex}.partial")
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(data)
+        partial.replace(Path(folder, str(across)))

@@ -47,7 +47,6 @@ def test_samples_of_one_patient_do_not_validate_each_other():
 @pytest.mark.parametrize(
     "model",
     [
-        AKMClassifier(),
         AKMClassifier(within="best", kernel_groups=3),
         AKMClassifier(within="alignf", blocks="equal"),
         MKLClassifier(weighting="alignf"),
@@ -61,6 +60,12 @@ def test_validation_on_pure_noise_stays_at_chance(model):
     model.set_params(kernel_params={"gamma": 0.1}, C=(1, 10), cv=3, scoring="accuracy")
     scores = [model.fit(*views(seed, 48, 30, d=2, signal=0)).validation_score_ for seed in range(4)]
     assert np.mean(scores) < 0.62
+
+
+@pytest.mark.filterwarnings(PRIORS)
+def test_the_defaults_validation_on_pure_noise_stays_near_chance():
+    model = AKMClassifier(C=(0.1, 1), scoring="accuracy")
+    assert np.mean([model.fit(*views(seed, 200, 30, d=10, signal=0)).validation_score_ for seed in range(10)]) < 0.57
 
 
 @pytest.mark.parametrize("standardize", [False, True])
