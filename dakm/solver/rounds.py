@@ -29,7 +29,7 @@ def _update_gradient(problem: Problem, changed: Indices) -> None:
             count += coef[t] != applied[t]
             gradient[t] = problem.y[t]
         for kernel in range(len(problem.block)):
-            if problem.block[kernel] != block:
+            if problem.block[kernel] != block or not problem.tracked[kernel]:
                 continue
             product = problem.product[kernel]
             for at in range(0, count, 4):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from dakm.arrays import Floats, Indices
+from dakm.arrays import Floats, Indices, Mask
 from dakm.jit import helper
 from dakm.machine import call, float_pointer
 
@@ -15,6 +15,7 @@ class Problem(NamedTuple):
     diagonal: Floats  # (n, m) float32
     block: Indices  # (n,) the block that each kernel belongs to
     weight: Floats  # (n,) a block's kernel is the weighted sum of its members
+    tracked: Mask  # (n,) False for a kernel that has no weight and will get none, whose product is not kept
     y: Floats  # (m,)
     lower: Floats  # (m,)
     upper: Floats  # (m,)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dakm import cancel
-from dakm.arrays import Floats, Indices
+from dakm.arrays import Floats, Indices, Mask
 from dakm.solver.path import Path, follow, raise_costs
 from dakm.solver.rounds import BINS
 from dakm.solver.rows import Rows
@@ -47,6 +47,7 @@ class Solver:
             diagonal=rows.diagonal,
             block=block,
             weight=np.ones(n),
+            tracked=np.ones(n, bool),
             product=np.zeros((n, m)),
             stop=cancel.flag(),
             **{name: np.zeros(m) for name in ("y", "lower", "upper")},
@@ -108,6 +109,12 @@ class Solver:
         """From a solution, go on to `factor` times the costs. Returns False if that solution still stands."""
         self.steps = 0
         return raise_costs(self._problem, float(factor)) or not self.converged
+
+    def track(self, kernels: Mask) -> None:
+        """Promise that only these kernels will have weight. The others' rows are not read, and their norms are 0."""
+        if (kernels != self._problem.tracked).any():
+            self._problem.tracked[:] = kernels
+            self.start_from(self.coef)
 
     def set_weights(self, weights: Floats, metric: Floats | None = None) -> None:
         """Weight the kernels, (n,). Steps are taken on `metric`'s weighting if given, until it proves too unlike."""

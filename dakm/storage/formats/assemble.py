@@ -87,6 +87,7 @@ def read_dataset(
         as_labels(text, test_text, n_test) if text else None,
         {"default": np.repeat(np.array([TRAIN, TEST], dtype=np.int8), [n_train, n_test])},
         None if groups is None else np.concatenate([groups, groups.max() + 1 + np.arange(n_test)]),
+        n_train,
     )
 
 

@@ -74,3 +74,5 @@ class Dataset:
     splits: dict[str, np.ndarray] = field(default_factory=dict)
     """By name, (samples,) int8 of UNUSED, TRAIN, VALIDATION and TEST."""
     sample_groups: Indices | None = None
+    n_train: int | None = None
+    """With separate test files, how many samples come from the training files."""
