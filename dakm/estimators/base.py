@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -120,6 +121,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             views, columns, headers = self._training_views(X)
             samples = next(iter(views.values())).shape[0]
         check_limit("training samples", samples, "X")
+        if groups is None and not views and isinstance(self.cv, Integral) and len(np.unique(kernels.rows)) < samples:
+            groups = kernels.rows  # Copies of a sample, as in a bootstrap, must not validate each other.
         labelled = read_labels(y, samples, self.class_weight, sample_weight, groups)
         settings = make_settings(self.get_params(deep=False), labelled.targets.kind, labelled.classes)
         if views:

@@ -103,9 +103,10 @@ def _multiple(y: Any, rows: Indices) -> tuple[Any, Targets]:
             f"{rows[row]}, column {column}. Mask an entry (numpy.ma) to count it as neither."
         )
     signs = (np.where(values == 1, 1, -1) * ~neither).astype(np.int8)
-    if not ((signs > 0).any(axis=0) & (signs < 0).any(axis=0)).any():
+    targets = Targets("multilabel", signs, np.ones((len(y), 1)))
+    if not targets.two_sided.any():
         raise InputError("y has only one class in every column. Some label needs both a 0 and a 1.")
-    return np.arange(y.shape[1]), Targets("multilabel", signs, np.ones((len(y), 1)))
+    return np.arange(y.shape[1]), targets
 
 
 def _sample_weights(given: Any, samples: int) -> Floats:

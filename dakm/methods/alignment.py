@@ -71,9 +71,13 @@ class Sums:
                 self.products[:] += diagonal @ diagonal.T
                 self.forms[:] += diagonal @ vectors[here].astype(np.float64) ** 2
                 chunk[on_diagonal] = 0
-            # Products are float32 within a chunk, and float64 across chunks.
-            flat = chunk.reshape(n, -1)
-            self.products[:] += copies * (flat @ flat.T)
+            # Products are float32 within a chunk, unless they leave its range, and float64 across chunks.
+            with np.errstate(over="ignore", invalid="ignore"):
+                products = (flat := chunk.reshape(n, -1)) @ flat.T
+            if not 1e-25 < products.diagonal().min() <= products.diagonal().max() < 1e35:
+                chunk = chunk.astype(np.float64)  # type: ignore[assignment]
+                products = (flat := chunk.reshape(n, -1)) @ flat.T
+            self.products[:] += copies * products
             if vectors.shape[1]:
                 applied = (chunk.reshape(-1, width) @ vectors[columns]).reshape(n, chunk.shape[1], -1)
                 self.forms[:] += copies * np.einsum("nrq,rq->nq", applied, vectors[here])

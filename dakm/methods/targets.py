@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dakm.arrays import Floats, Indices
+from dakm.arrays import Floats, Indices, Mask
 from dakm.errors import InputError
 from dakm.methods.alignment import ratio
 
@@ -43,6 +43,11 @@ class Targets:
             return positive.argmax(axis=1)
         order = np.argsort(positive.sum(axis=0), kind="stable")
         return np.where(positive.any(axis=1), 1 + positive[:, order].argmax(axis=1), 0)
+
+    @property
+    def two_sided(self) -> Mask:
+        """The columns that have both a yes and a no."""
+        return (self.signs > 0).any(axis=0) & (self.signs < 0).any(axis=0)
 
     def column_weights(self, column: int) -> Floats:
         return self.weights[:, column % self.weights.shape[1]] * (self.signs[:, column] != 0)

@@ -29,10 +29,9 @@ def represent(measured: Profile, groups: Groups, job: Job) -> tuple[Atoms, list[
     atoms, settings, fits = measured.atoms, job.settings, len(job.study.fits)
     members, within = groups.members, settings.within
     if within == "product" and (several := [name for name in members if len(members[name]) > 1]):
-        first = len(atoms)
-        atoms = with_products(
-            atoms, np.array([_row(len(atoms), members[name], 1.0) / len(members[name]) for name in several]), job
-        )
+        first, single = len(atoms), [int(own[0]) for own in members.values() if len(own) == 1]
+        exponents = np.array([_row(first, members[name], 1 / len(members[name])) for name in several])
+        atoms = with_products(atoms, exponents, job, beside=single)
         members = members | {name: np.array([first + at]) for at, name in enumerate(several)}
     found = []
     for name, own in members.items():

@@ -1,6 +1,6 @@
 """Step 8: weights for every expert and C, from their held-out scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,9 @@ def combine(experts: list[Expert], job: Job, blind: Any) -> Combined:
     shape, held = (len(experts), len(study.Cs)), study.targets[study.held]
     if not len(held):
         return Combined(np.ones(shape), np.zeros(study.targets.signs.shape[1]), 0)
+    # A label that the held-out rows show from one side only says nothing about its threshold, which stays the SVMs'.
+    signs = held.signs if held.kind == "multiclass" else held.signs * held.two_sided
+    held = replace(held, signs=signs, weights=held.weights / held.weights.mean())
     scores = np.concatenate([expert.outcome.scores for expert in experts])
     curves, used, chosen = validation_curve(scores, held, job), np.arange(len(scores)), None
     if settings.between != "learned":

@@ -139,7 +139,8 @@ class Job:
 
     @classmethod
     def of(cls, targets: Targets, fits: tuple[Fold, ...], settings: Settings, runtime: Runtime) -> "Job":
-        if len(fits) == 1:  # Nothing to validate on.
+        if not targets[np.concatenate([fit.held for fit in fits])].two_sided.any():  # Nothing to validate on.
+            fits = fits[-1:]
             between = "equal" if settings.between == "learned" else settings.between
             settings = replace(settings, between=between, Cs=settings.Cs if len(settings.Cs) == 1 else (1.0,))
         return cls(Study(targets, fits, settings.Cs, settings.tol, settings.max_iter), settings, runtime)

@@ -71,16 +71,20 @@ def with_sums(atoms: Atoms, weights: Floats) -> Atoms:
     )
 
 
-def with_products(atoms: Atoms, exponents: Floats, job: Job) -> Atoms:
-    """Add geometric means (new, atoms) of the atoms, normalised in their turn."""
+def with_products(atoms: Atoms, exponents: Floats, job: Job, beside: Sequence[int] = ()) -> Atoms:
+    """Add geometric means (new, atoms) of the atoms, normalised in their turn, to be weighed against those `beside`."""
     stack, vectors = atoms.stack.extended(Mixture(exponents, geometric=True)), _vectors(job, screening=False)
-    sums = measure(stack, range(len(atoms), len(stack)), vectors, job.runtime)
-    spread = spreads(sums.diagonals, sums.means)
-    return _joined(atoms, _atoms(stack, spread, sums.means, exponents @ atoms.origin, sums, vectors, job))
+    which, new = [*range(len(atoms), len(stack)), *beside], slice(len(exponents))
+    sums = measure(stack, which, vectors, job.runtime)
+    seen = _atoms(stack, spreads(sums.diagonals, sums.means), sums.means, exponents @ atoms.origin, sums, vectors, job)
+    own = seen.scale[new], seen.origin, seen.targets[:, new], seen.hollow_targets[:, new], seen.products[new, new]
+    joined = _joined(atoms, Atoms(stack, *own))
+    joined.products[np.ix_(which, which)] = seen.products
+    return joined
 
 
 def _joined(old: Atoms, new: Atoms) -> Atoms:
-    """No weighting compares old atoms with new ones, so their products are left at zero."""
+    """The products of old atoms with new ones are left at zero."""
     return Atoms(
         new.stack,
         np.r_[old.scale, new.scale],
@@ -99,7 +103,9 @@ def _vectors(job: Job, screening: bool) -> Floats:
     """The centred labels of each fit that needs them, side by side, the final fit's first."""
     fits: Sequence = job.study.fits[::-1] if _supervised(job) else job.study.fits[-1:] if screening else []
     signs = job.targets.signs
-    return np.hstack([np.zeros((len(signs), 0), np.float32), *(centred_labels(signs, fit.train) for fit in fits)])
+    return np.hstack(
+        [np.zeros((len(signs), 0), np.float32), *(centred_labels(signs, np.unique(fit.train)) for fit in fits)]
+    )
 
 
 def _atoms(

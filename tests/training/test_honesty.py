@@ -182,3 +182,32 @@ def test_predict_agrees_with_predict_proba(kind):
 def test_stopping_short_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         MKLClassifier(max_iter=3).fit(*views(12))
+
+
+@pytest.mark.filterwarnings(PRIORS)
+def test_copies_of_a_sample_do_not_validate_each_other():
+    train, y, _, _ = kernel_problem(13, 200, signal=0, d=20)
+    drawn = np.random.default_rng(0).integers(0, 200, 300)
+    model = AKMClassifier("precomputed", scoring="accuracy").fit(Kernels(train)[np.ix_(drawn, drawn)], y[drawn])
+    assert model.validation_score_ < 0.65
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_a_label_that_validation_never_sees_is_still_predicted(multilabel):
+    train, y, _, _ = kernel_problem(14, 120, classes=3, signal=2)
+    validation = PredefinedSplit(np.where((y > 0) & (np.arange(120) < 60), 0, -1))
+    model = AKMClassifier("precomputed", cv=validation).fit(train, np.c_[y == 0, y == 1] if multilabel else y == 0)
+    assert recall_score(y == 0, model.predict(train).reshape(120, -1)[:, 0]) > 0.9
+
+
+def test_weights_that_sum_to_one_still_learn():
+    train, y, test, truth = kernel_problem(15, 600, signal=2)
+    assert AKMClassifier("precomputed").fit(train, y, sample_weight=np.full(600, 1e-4)).score(test, truth) > 0.9
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e19, 1e30])
+def test_a_kernel_may_have_any_scale_that_float32_holds(scale):
+    train, y, _, _ = kernel_problem(16)
+    scaled, model = [train[0] * np.float32(scale), *train[1:]], AKMClassifier("precomputed", tol=1e-5)
+    expected = model.fit(train, y).decision_function(train)
+    np.testing.assert_allclose(model.fit(scaled, y).decision_function(scaled), expected, atol=1e-2)

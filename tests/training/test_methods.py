@@ -202,3 +202,11 @@ def test_multiscale_is_nine_gaussians_weighted_by_polarization():
     weights = closed_form("polarization", K, y[:100])
     expected = svc_scores(np.tensordot(weights, K, 1), np.tensordot(weights, T, 1), y[:100], 1)
     np.testing.assert_allclose(model.decision_function(X[100:]), expected, atol=2e-3)
+
+
+def test_a_product_is_weighed_against_a_group_of_one():
+    train, y, _, _ = kernel_problem(10, 90, n=3, classes=3)
+    model = MKLClassifier(weighting="alignf", within="product", kernel_groups={"a": [0, 1], "b": [2]}, C=1, **RAW)
+    blocks = [geometric(np.array(train[:2], float)), train[2]]
+    product, single = closed_form("alignf", next(normalised(blocks, blocks)), y)
+    np.testing.assert_allclose(model.fit(train, y).kernel_weights_[0], [product / 2, product / 2, single], atol=1e-4)
