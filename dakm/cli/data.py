@@ -113,6 +113,13 @@ def _view_names(dataset: Any) -> list[str]:
 
         if looks_symmetric(view.shape, view.read(slice(CORNER), slice(CORNER))):
             note(f"Warning: {view.origin} is square and symmetric. Was it meant for --kernels or --distances?")
+    for view in (view for view in views if view.column_names and view.shape[0] >= 30):
+        first = view.read(slice(512), slice(1)).ravel().tolist()
+        if len(set(first)) == len(first) and all(value % 1 == 0 for value in first):
+            note(
+                f"Warning: the first column of {view.origin}, {view.column_names[0]!r}, is used as a feature, but "
+                "looks like ids. If it is, call it 'id'."
+            )
     return [view.name for view in views]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from dask.utils import format_bytes
 
 from dakm.cli.display import as_json, percent, say, table
+from dakm.kernels.kinds import KINDS
 from dakm.storage.manifest import FORMAT
 from dakm.storage.store import Store
 
@@ -25,7 +26,7 @@ def describe_store(store: Store, json: bool) -> None:
         "kernels": [
             {
                 "name": kernel.name,
-                "source": _source(manifest.matrices[kernel.matrix]),
+                "source": _source(manifest.matrices[kernel.matrix], manifest.views),
                 "array": manifest.matrices[kernel.matrix].ref.path,
             }
             for kernel in manifest.kernels
@@ -37,25 +38,34 @@ def describe_store(store: Store, json: bool) -> None:
     }
     if json:
         return as_json(facts)
-    unlabelled = store.n_samples - facts["labelled"]
-    say(
-        f"{store.location}: {store.n_samples:,} samples{f' ({unlabelled:,} unlabelled)' if unlabelled else ''}, "
-        f"{len(facts['classes'])} {'labels' if labels.names else 'classes'}, {len(manifest.kernels)} kernels, "
-        f"{format_bytes(facts['bytes'])}"
-    )
+    unlabelled, groups = store.n_samples - facts["labelled"], store.vector("sample_groups")
+    parts = [
+        f"{store.n_samples:,} samples" + f" ({unlabelled:,} unlabelled)" * bool(unlabelled),
+        *([] if groups is None else [f"{len(np.unique(groups)):,} sample groups"]),
+        f"{len(facts['classes'])} {'labels' if labels.names else 'classes'}",
+        f"{len(manifest.kernels)} kernel" + "s" * (len(manifest.kernels) > 1),
+        format_bytes(facts["bytes"]),
+    ]
+    say(f"{store.location}: {', '.join(parts)}")
+    known = labels.values[labels.known]
+    counts = (known > 0).sum(axis=0) if labels.names else np.unique(known, return_counts=True)[1]
+    shown = [f"{name} ({count:,})" for name, count in zip(facts["classes"][:20], counts, strict=False)]
+    say(", ".join(shown) + ", ..." * (len(counts) > len(shown)))
     table(["kernel", "from"], [(kernel["name"], kernel["source"]) for kernel in facts["kernels"]], left=2)
     if splits:
-        table(
-            ["split", "train", "validation", "test"],
-            [(name, *sizes.values()) for name, sizes in facts["splits"].items()],
-        )
+        rows = [
+            (name, *sizes.values(), (~labels.known[splits[name].test]).sum()) for name, sizes in facts["splits"].items()
+        ]
+        table(["split", "train", "validation", "test", "of them unlabelled"], rows)
 
 
-def _source(entry: Any) -> str:
+def _source(entry: Any, views: dict[str, Any]) -> str:
     if entry.measure is None:
         return "distances" if entry.distance else "a kernel"
-    metric = "poly" if entry.measure.polynomial else entry.measure.metric
-    return f"{'standardised ' if entry.standardized_on else ''}features ({metric})"
+    view, metric = views[entry.measure.view], entry.measure.metric
+    kind = "poly" if entry.measure.polynomial else next(name for name in KINDS if KINDS[name].metric == metric)
+    columns = f", {view.column_names[0]} to {view.column_names[-1]}" if view.column_names else ""
+    return f"{kind} on {view.width:,} {'standardised ' if entry.standardized_on else ''}features{columns}"
 
 
 def describe_model(estimator: Any, json: bool, **more: Any) -> None:

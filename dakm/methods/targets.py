@@ -47,7 +47,7 @@ class Targets:
     @property
     def two_sided(self) -> Mask:
         """The columns that have both a yes and a no."""
-        return (self.signs > 0).any(axis=0) & (self.signs < 0).any(axis=0)
+        return (self.signs.max(axis=0, initial=0) > 0) & (self.signs.min(axis=0, initial=0) < 0)
 
     def column_weights(self, column: int) -> Floats:
         return self.weights[:, column % self.weights.shape[1]] * (self.signs[:, column] != 0)

@@ -80,7 +80,8 @@ def connect(address: str | None, scheduler_file: Path | None) -> Iterator[Client
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise ResourceError(
             f"Cannot connect to the scheduler {address or scheduler_file}: {error}. A tls:// address needs the "
-            "cluster's certificates in Dask's distributed.comm.tls settings."
+            "cluster's certificates in Dask's distributed.comm.tls settings: set DASK_CONFIG to the dask.yaml that "
+            "deploy/make-certificates wrote."
         ) from None
     with client:
         yield client

@@ -17,7 +17,7 @@ from dakm.kernels.matrices import Computed
 from dakm.runtime import Runtime
 from dakm.storage.codec import encode
 from dakm.storage.formats import Dataset, Matrix
-from dakm.storage.inspection import Files, inspect_labels, inspect_matrices, inspect_view, read_features
+from dakm.storage.inspection import Files, inspect_groups, inspect_labels, inspect_matrices, inspect_view, read_features
 from dakm.storage.manifest import Manifest, MatrixEntry, Ref, ViewEntry
 from dakm.storage.store import Split, Store, StoredMatrices
 from dakm.storage.tiles import write_matrices
@@ -77,7 +77,11 @@ class Draft:
             splits={name: self._vector("splits", name, parts) for name, parts in dataset.splits.items()},
         )
         named: dict[Any, Any] = {**dataset.splits} if dataset.splits else {None: None}
-        return manifest, {name: Split.of(name, parts, labels.known) for name, parts in named.items()}
+        splits = {name: Split.of(name, parts, labels.known) for name, parts in named.items()}
+        if dataset.splits and dataset.sample_groups is not None:
+            for split in splits.values():
+                inspect_groups(split, dataset.sample_groups, dataset.ids)
+        return manifest, splits
 
     def _extend(
         self, old: Manifest, dataset: Dataset, shape: tuple[int, int]

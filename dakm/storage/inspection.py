@@ -17,6 +17,7 @@ from dakm.kernels.matrices import TILE, Matrices, cut, tile_samples
 from dakm.kernels.survey import survey
 from dakm.runtime import Runtime
 from dakm.storage.formats import Labels, Matrix
+from dakm.storage.store import Split
 
 
 class Files(Matrices):
@@ -83,3 +84,13 @@ def inspect_labels(labels: Labels) -> None:
     if len(np.unique(values)) < 2:
         found = f"only one class, {values[0].item()!r}" if len(values) else "no class"
         raise InputError(f"The labels hold {found}. At least two are needed.")
+
+
+def inspect_groups(split: Split, groups: Indices, ids: Any) -> None:
+    for part, rows, others in (("test", split.test, split.fitted), ("validation", split.validation, split.train)):
+        if len(shared := rows[np.isin(groups[rows], groups[others])]):
+            first = f"row {shared[0] + 1}" if ids is None else repr(str(ids[shared[0]]))
+            raise InputError(
+                f"The split '{split.name}' has {len(shared)} {part} samples from sample groups that it also trains on, "
+                f"such as {first}, so their scores would flatter. Keep each group in one part."
+            )

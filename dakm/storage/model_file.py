@@ -47,7 +47,11 @@ def read_model(path: str | os.PathLike[str], classes: Iterable[type], restore: C
     """`restore` turns the contents into what is returned. Where it fails, the file counts as damaged."""
     what = f"The model file {path}"
     if not Path(path).is_file():
-        raise InputError(f"{path} is a folder, not a model file." if Path(path).is_dir() else f"{what} does not exist.")
+        raise InputError(
+            f"{path} is a folder, not a model file. The model comes before the store."
+            if Path(path).is_dir()
+            else f"{what} does not exist."
+        )
     try:
         with zipfile.ZipFile(path) as archive:
             check_limit("bytes of model header", archive.getinfo(HEADER).file_size, what)

@@ -159,7 +159,7 @@ class _Walker:
             layout.atom_of < 0, 1, self.within[layout.block_of, layout.atom_of]
         )
         self.mix *= self.factors
-        self.solver.track(self.mix.any(axis=0))
+        self.solver.track(self.mix.max(axis=0) > 0)
         if self.learned:
             if fresh:
                 # Uniform weights give the guide, the blocks' average. Steps on it read one matrix and not all.

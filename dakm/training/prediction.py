@@ -57,7 +57,7 @@ def _score_panel(scorer: _Scorer, rows: slice) -> Floats:
                 # In float64, so that a sample's score does not depend on the samples beside it.
                 total += tile.astype(np.float64) @ sum(weights * coef[columns] for weights, coef in scorer.shares[at])
             if not np.isfinite(total).all():
-                for kernel in kernels.kernels:
+                for kernel in (one for one in kernels.kernels if one.matrix in kernels.matrices.names):
                     samples = kernels.rows[rows], kernels.columns[columns]
                     check_entries(kernels.matrices, kernel.matrix, kernel.from_distance, *samples)
     return total

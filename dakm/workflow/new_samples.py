@@ -52,8 +52,9 @@ def file_logits(estimator: Classifier, dataset: Dataset, runtime: Runtime) -> Fl
     measures = {
         name: measure for name, measure in inputs.measures.items() if name not in ready and measure.view in tables
     }
-    if set(wanted) != set(ready) | set(measures) or set(tables) - set(inputs.views):
-        sources = [inputs.measures[name].view if name in inputs.measures else name for name in wanted]
+    needed = {kernel.matrix for kernel in model.kernels if kernel.name not in estimator.dropped_kernels_}
+    if not needed <= set(ready) | set(measures) <= set(wanted) or set(tables) - set(inputs.views):
+        sources = [inputs.measures[name].view if name in inputs.measures else name for name in wanted if name in needed]
         raise other_names("inputs", list(dict.fromkeys(sources)), given)
 
     parts: dict[str, tuple[Matrices, str, Indices]] = {}

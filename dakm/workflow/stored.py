@@ -28,12 +28,6 @@ def fit_split(
     rows, groups, cv = split.fitted, store.vector("sample_groups"), estimator.cv
     if not len(split.train):
         raise InputError(f"The split '{split.name}' has no labelled training sample.")
-    if groups is not None and (shared := np.isin(groups[split.test], groups[rows])).any() and split.name:
-        raise InputError(
-            f"The split '{split.name}' has {shared.sum()} test samples from sample groups that it also trains on, the "
-            f"first at row {split.test[shared.argmax()] + 1}, so its test scores would flatter. Keep each group in "
-            "one part."
-        )
     estimator.kernel = "precomputed"
     if use_validation and len(split.validation) and cv is not None:
         estimator.cv = [(np.searchsorted(rows, split.train), np.searchsorted(rows, split.validation))]

@@ -104,14 +104,18 @@ def test_evaluate_a_python_model_on_the_rest_of_its_store(dakm, tables):
 
 def test_sample_groups_stay_on_one_side(dakm, tables):
     tables["y"].assign(label=np.arange(60) % 30).to_csv("patients.csv")
-    tables["splits"].assign(two=["train"] * 15 + ["test"] * 15 + ["unused"] * 30).to_csv("splits.csv")
-    dakm("build s.zarr --kernels K.csv --labels y.csv --splits splits.csv --sample-groups patients.csv")
-    assert "sample groups" in dakm.refuses("train s.zarr -o m.dakm --split one")
+    build = "--kernels K.csv --labels y.csv --splits splits.csv --sample-groups patients.csv"
+    assert "sample groups" in dakm.refuses(f"build s.zarr {build}")
+    parts = {
+        "one": np.repeat(["unused", "train", "test", "unused"], 15),
+        "two": np.repeat(["train", "test"], 15).tolist() + ["unused"] * 30,
+    }
+    tables["splits"].assign(**parts).to_csv("splits.csv")
+    dakm(f"build s.zarr {build}")
     dakm("train s.zarr -o m.dakm --split two --C 1")
-    assert dakm.json("evaluate m.dakm s.zarr --split one")["samples"] == 15
-    tables["y"].assign(label=np.arange(60) % 45).to_csv("patients.csv")
-    dakm("build t.zarr --kernels K.csv --labels y.csv --splits splits.csv --sample-groups patients.csv")
-    assert "sample groups" in dakm.refuses("evaluate m.dakm t.zarr --split one")
+    assert dakm.json("evaluate m.dakm s.zarr")["samples"] == 15
+    # The test samples of the other split are new to the model, but their patients are not.
+    assert "sample groups" in dakm.refuses("evaluate m.dakm s.zarr --split one")
 
 
 def test_tags_validation_sets_and_unlabelled_samples(dakm, tables):

@@ -1,6 +1,7 @@
 """Sample ids, and the join of files by them."""
 
 import unicodedata
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import numpy as np
 from dakm.arrays import Indices
 from dakm.errors import InputError
 from dakm.storage.formats.faults import listing
-from dakm.storage.formats.names import ID, says, side
+from dakm.storage.formats.names import ID, is_numbering, says, side
 from dakm.storage.formats.sources import Source
 from dakm.storage.formats.table import Table
 
@@ -77,6 +78,7 @@ class Samples:
     ids: np.ndarray | None = None
     _by_position: str | None = None
     _reordered: str | None = None
+    _warned: bool = False
 
     def rows_in(self, origin: str, n_rows: int, ids: np.ndarray | None, *, partial: bool = False) -> Indices:
         """For each sample, its row in a file. With `partial`, a file with ids may leave samples out: -1."""
@@ -101,8 +103,14 @@ class Samples:
         if self._by_position and self._reordered:
             raise InputError(
                 f"{self._by_position} has no sample ids, while {self.origin} and {self._reordered} list theirs in "
-                "different orders, so its rows could follow either. Give it a column or variable called 'id'."
+                "different orders, so its rows could follow either. Give a table a column called 'id', and an array a "
+                "variable called 'ids' beside it, as in numpy.savez(FILE, K=K, ids=ids)."
             )
+        if self._by_position and self.ids is not None and not self._warned and not is_numbering(self.ids.tolist()):
+            self._warned = True
+            first = listing(map(repr, self.ids.tolist()), 3)
+            message = f"{self._by_position} has no sample ids, so its rows are taken in the order of {self.origin}"
+            warnings.warn(f"{message}: {first}.", stacklevel=1)
         return rows
 
     @staticmethod
@@ -110,5 +118,6 @@ class Samples:
         if len(ids):
             raise InputError(
                 f"{lacker} lacks samples that {holder} has: {listing(map(repr, ids.tolist()), 5)}. "
-                "Files are joined by id: spell the ids alike, and add or remove those samples."
+                "Files are joined by id: spell the ids alike, and add or remove those samples. A table with "
+                "a sample in each column must be transposed first."
             )
