@@ -15,6 +15,8 @@ from dakm.solver.weight_steps import SimplexSteps, SpectralSteps
 MAX_UPDATES = 500
 # Between two updates of the weights, the solver only shrinks its violation by this factor.
 LOOSE = 0.2
+# Past this violation, in units of the margin, a solution says too little about J, and the updates can diverge.
+LOOSEST = 0.1
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def learn_weights(solver: Solver, mix: Floats, p: float, weights: Floats) -> Lea
     steps = SimplexSteps(lambda: mix @ solver.free_products()) if p == 1 else SpectralSteps(p)
     solver.adjust_weights(weights @ mix)
     for _ in range(MAX_UPDATES):
-        solver.solve(max(tol, LOOSE * solver.violation))
+        solver.solve(max(tol, min(LOOSE * solver.violation, LOOSEST)))
         q = mix @ solver.norms()
         used = weights @ q
         objective = np.abs(solver.coef).sum() - used / 2

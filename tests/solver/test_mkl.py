@@ -42,3 +42,10 @@ def test_l1_is_sparse():
     model = MKLClassifier("precomputed", weighting="l1", C=1, cv=None, screen=False).fit(kernels, y)
     assert (model.kernel_weights_[0, 2:] == 0).any()
     assert model.kernel_weights_[0, :2].sum() > 0.99
+
+
+def test_l1_on_many_unlike_kernels_does_not_wander():
+    X, y = views(5, 400, 20, classes=5, d=6, signal=0.5)
+    kernels = [gaussian(x) for x in X]
+    l1, l2 = (MKLClassifier("precomputed", weighting=p, C=10, cv=None, screen=False).fit(kernels, y) for p in (1, 2))
+    assert l1.n_iter_ < 6 * l2.n_iter_
