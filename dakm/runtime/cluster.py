@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
+import dask
 from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, as_completed
 from distributed.comm import CommClosedError
@@ -87,7 +88,9 @@ class Cluster(Runtime):
                 raise ResourceError(f"{who} has {found}, and this is dakm {own}. Install the same on all.")
 
     def _compute(self, graph: dict, keys: list, label: str) -> Sequence[Any]:
-        futures = self._running[id(graph)] = self.client.get(graph, keys, sync=False)
+        # Coefficients and row numbers can pass the size at which Dask suspects that data is being sent. No matrix is.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+            futures = self._running[id(graph)] = self.client.get(graph, keys, sync=False)
         try:
             self.progress(label, 0, len(keys))
             for done, future in enumerate(as_completed(futures), 1):
