@@ -8,11 +8,10 @@ import numpy as np
 from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
 from dakm.kernels.functions import FLOAT32_MAX, check_finite
-from dakm.kernels.matrices import TILE, Matrices
+from dakm.kernels.matrices import Matrices
 
 # Asymmetry up to this share of the matrix's scale is rounding.
 ROUNDING = 1e-4
-_PROBE = np.random.default_rng(0).permutation(np.linspace(1, 2, TILE) * np.resize([1, -1], TILE)).astype(np.float32)
 
 
 def describe(name: str, distance: bool) -> str:
@@ -67,19 +66,11 @@ class Checked(Matrices):
         return block
 
 
-def checked_tile(matrices: Matrices, name: str, distance: bool, rows: Indices, columns: Indices) -> Floats:
-    """Read a tile, and make sure that it is finite and equals its mirror image."""
-    upper = matrices.read(name, rows, columns)
-    lower = upper if rows[0] == columns[0] and np.array_equal(rows, columns) else matrices.read(name, columns, rows)
-    # Products with a fixed vector show any bad entry at the speed of memory; only then are entries compared.
-    probe = _PROBE[: len(columns)]
-    with np.errstate(invalid="ignore", over="ignore"):
-        difference = np.abs(upper @ probe - probe @ lower).max()
-    size = max(np.abs(upper[0]).max(), np.abs(upper.diagonal()).max())
-    if difference <= 0.5 * ROUNDING * size < np.inf and not (distance and upper.min() < 0):
-        return upper
+def check_tile(matrices: Matrices, name: str, distance: bool, rows: Indices, columns: Indices) -> None:
+    """Make sure that a tile is finite and equals its mirror image."""
     check_entries(matrices, name, distance, rows, columns)
     check_entries(matrices, name, distance, columns, rows)
+    upper, lower = matrices.read(name, rows, columns), matrices.read(name, columns, rows)
     size = max(np.abs(upper).max(), abs(matrices.read(name, rows[:1], rows[:1])[0, 0]))
     bad = np.abs(upper - lower.T) > ROUNDING * size
     if bad.any():
@@ -89,7 +80,6 @@ def checked_tile(matrices: Matrices, name: str, distance: bool, rows: Indices, c
             f"{upper[row, column]:g}, but ({columns[column]}, {rows[row]}) is {lower[column, row]:g}, counting "
             "from 0. Rows and columns must be the same samples in the same order."
         )
-    return upper
 
 
 def check_role(name: str, distance: bool, diagonal: Floats, mean: float) -> None:

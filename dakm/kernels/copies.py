@@ -4,6 +4,7 @@ import numpy as np
 
 from dakm.arrays import Floats
 from dakm.jit import jit
+from dakm.lanes import WIDTH, load, prefetch, store
 from dakm.machine import float_pointer
 
 
@@ -22,8 +23,12 @@ def transposed(tile: Floats, out: Floats | None = None) -> Floats:
 def _add(total: Floats, fresh: bool, weight: float, start: int, stride: int) -> None:
     for i in range(len(total)):
         source, target = float_pointer(start + i * stride), total[i]
-        for j in range(len(target)):
-            target[j] = weight * source[j] if fresh else target[j] + weight * source[j]
+        ahead, width = float_pointer(start + (i + 2) * stride), len(target)
+        for j in range(0, width - WIDTH + 1, WIDTH):
+            prefetch(ahead, j)
+            store(target, j, load(source, j) * weight if fresh else load(source, j) * weight + load(target, j))
+        for j in range(width & -WIDTH, width):
+            target[j] = weight * source[j] if fresh else weight * source[j] + target[j]
 
 
 @jit

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
@@ -15,7 +16,7 @@ from dakm.digest import digest
 from dakm.errors import InputError
 from dakm.kernels.checks import check_same_order, text_labels
 from dakm.kernels.kinds import Kernel
-from dakm.kernels.matrices import TILE, Arrays, Matrices
+from dakm.kernels.matrices import TILE, Arrays, Matrices, as_slice
 from dakm.limits import check_limit
 
 HOW = "Pass kernels as a list [K1, K2, ...] of matrices, or a dict of them by name."
@@ -66,6 +67,10 @@ class Kernels:
     @property
     def shape(self) -> tuple[int, int, int]:
         return len(self.rows), len(self.columns), len(self.kernels)
+
+    @property
+    def entries(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def identity(self) -> tuple[Any, ...]:
@@ -148,9 +153,9 @@ class Kernels:
 
     def resident(self, at: int) -> Floats | None:
         """Kernel `at` as one array, if the solver can use it where it lies."""
-        whole = np.arange(self.matrices.shape[0])
-        if self.kernels[at].from_distance or not (
-            np.array_equal(self.rows, whole) and np.array_equal(self.columns, whole)
+        whole = slice(0, self.matrices.shape[0])
+        if self.kernels[at].from_distance or not all(
+            isinstance(span := as_slice(samples), slice) and span == whole for samples in (self.rows, self.columns)
         ):
             return None
         return self.matrices.resident(self.kernels[at].matrix)

@@ -39,7 +39,7 @@ class Matrices:
         raise NotImplementedError
 
     def resident(self, name: str) -> Floats | None:
-        """The whole matrix, if it lies in memory as the solver wants it."""
+        """The whole matrix, if it lies in memory row by row, as float32 or float64."""
         return None
 
     def known_mean(self, name: str, rows: Indices) -> float | None:
@@ -75,6 +75,11 @@ def is_sparse(features: Any) -> bool:
     return sp.issparse(features) or getattr(features, "sparse", False)
 
 
+def has_plain_rows(block: Any) -> bool:
+    """Whether compiled code can read a block where it lies."""
+    return not sp.issparse(block) and block.dtype in (np.float32, np.float64) and block.strides[1] == block.itemsize
+
+
 def as_float32(block: Any) -> Floats:
     """A dense float32 block with contiguous rows. What does not fit becomes infinite, and is caught as that."""
     block = block.toarray() if sp.issparse(block) else block
@@ -94,7 +99,7 @@ class Arrays(Matrices):
 
     def resident(self, name: str) -> Floats | None:
         array = self.arrays[name]
-        return array if type(array) is np.ndarray and array.dtype == np.float32 and array.flags.c_contiguous else None
+        return array if type(array) is np.ndarray and has_plain_rows(array) and array.flags.c_contiguous else None
 
 
 class Computed(Matrices):

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from dakm.arrays import Floats, Indices
-from dakm.jit import jit_sums
-from dakm.machine import float_pointer
+from dakm.arrays import Floats
+from dakm.lanes import aligned, padded
+from dakm.methods.row_sums import SMALL, RowSums, sum_rows
 
 # Entries of all kernels that are worked on at a time, so that they stay in cache.
 CHUNK = 2**17
@@ -54,34 +54,28 @@ class Sums:
         self.counts[columns] += height * (copies - 1)
         self.mass[:] += copies * vectors[rows].sum(axis=0, dtype=float) * vectors[columns].sum(axis=0, dtype=float)
         self.diagonal_seen[rows] += copies == 1
-        step = min(height, max(8, CHUNK // (n * width)))
-        buffer, shift = np.empty(n * step * width, np.float32), self.shift.astype(np.float32)
+        # The shifted rows are kept only for their product with the vectors.
+        step = min(height, max(8, CHUNK // (n * width))) if vectors.shape[1] else height
+        chunk = aligned((step if vectors.shape[1] else 1, n, padded(width)), np.float32)
         starts, strides = np.array([(tile.ctypes.data, tile.strides[0]) for tile in tiles]).T.copy()
-        across = np.zeros((n, width))
+        units, down, diagonal = np.zeros((3, height, n))
+        across, products = aligned((n, padded(width)), np.float32), np.zeros((n, n))
         for start in range(0, height, step):
-            here = slice(rows.start + start, min(rows.start + start + step, rows.stop))
-            chunk = buffer[: n * (here.stop - here.start) * width].reshape(n, -1, width)
-            down = np.empty(chunk.shape[:2])
-            _shift_and_sum(starts + start * strides, strides, shift, chunk, down, across)
-            self.rows[:, here] += down
-            if copies == 1:
-                # Apart and in float64, because it can dwarf the rest, which screening needs on its own.
-                on_diagonal = slice(None), np.arange(chunk.shape[1]), start + np.arange(chunk.shape[1])
-                self.diagonal[:, here] = diagonal = chunk[on_diagonal].astype(np.float64)
-                self.products[:] += diagonal @ diagonal.T
-                self.forms[:] += diagonal @ vectors[here].astype(np.float64) ** 2
-                chunk[on_diagonal] = 0
-            # Products are float32 within a chunk, unless they leave its range, and float64 across chunks.
-            with np.errstate(over="ignore", invalid="ignore"):
-                products = (flat := chunk.reshape(n, -1)) @ flat.T
-            if not 1e-25 < products.diagonal().min() <= products.diagonal().max() < 1e35:
-                chunk = chunk.astype(np.float64)  # type: ignore[assignment]
-                products = (flat := chunk.reshape(n, -1)) @ flat.T
-            self.products[:] += copies * products
+            here = slice(start, start + step)
+            found = RowSums(chunk, units[here], down[here], across, diagonal[here], products)
+            sum_rows(starts + start * strides, strides, width, self.shift, start if copies == 1 else -1, found)
             if vectors.shape[1]:
-                applied = (chunk.reshape(-1, width) @ vectors[columns]).reshape(n, chunk.shape[1], -1)
-                self.forms[:] += copies * np.einsum("nrq,rq->nq", applied, vectors[here])
-        self.rows[:, columns] += (copies - 1) * across
+                flat = chunk[: height - start].reshape(-1, padded(width))[:, :width]
+                applied = (flat @ vectors[columns]).reshape(*found.units.shape, -1) * found.units[:, :, None]
+                self.forms[:] += copies * np.einsum("rnq,rq->nq", applied, vectors[rows][here])
+        self.products[:] += copies * (products + np.tril(products, -1).T)
+        self.rows[:, rows] += (down + diagonal).T
+        if copies == 1:
+            self.diagonal[:, rows] = diagonal.T
+            self.products[:] += diagonal.T @ diagonal
+            self.forms[:] += diagonal.T @ vectors[rows].astype(np.float64) ** 2
+        else:
+            self.rows[:, columns] += across[:, :width].astype(np.float64) / SMALL
 
     def shifted(self, shift: Floats) -> "Sums":
         """The same entries, less another constant."""
@@ -135,22 +129,6 @@ class Sums:
         """vᵀKv with the diagonal of K replaced by the mean of the other entries, so that it counts for nothing."""
         others = (self.rows.sum(axis=1) - self.diagonal.sum(axis=1)) / max(self.m * (self.m - 1), 1)
         return self.forms - (self.diagonal - others[:, None]) @ vectors.astype(np.float64) ** 2
-
-
-@jit_sums
-def _shift_and_sum(starts: Indices, strides: Indices, shift: Floats, out: Floats, down: Floats, across: Floats) -> None:
-    """Copy some rows of each tile, less its shift, and sum them both ways. Addresses make any layout one signature."""
-    n, height, width = out.shape
-    for kernel in range(n):
-        own, columns = shift[kernel], across[kernel]
-        for i in range(height):
-            source, target = float_pointer(starts[kernel] + i * strides[kernel]), out[kernel, i]
-            total = 0.0
-            for j in range(width):
-                target[j] = value = source[j] - own
-                columns[j] += value
-                total += value
-            down[kernel, i] = total
 
 
 def spreads(diagonals: Floats, means: Floats) -> Floats:

@@ -6,7 +6,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self, TypeVar
 
 import dask
@@ -24,6 +24,8 @@ Progress = Callable[[str, int, int], None]
 """Called with a step's label, the number of its tasks that are done, and their total."""
 
 FAN_IN = 4
+# Entries of matrices that take a few milliseconds to pass over: less is not worth a task of its own.
+TASK_ENTRIES = 2**23
 
 running: list[str] = []
 """The job of each task that this process is running."""
@@ -41,6 +43,10 @@ def _run(job: str, function: Callable[[Item], Result], item: Item) -> Result:
             return function(item)
     finally:
         running.remove(job)
+
+
+def _each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return [function(item) for item in items]
 
 
 class Runtime:
@@ -69,14 +75,29 @@ class Runtime:
             self.shared.clear()
             self.scratch.remove()
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
+    def map(
+        self, function: Callable[[Item], Result], items: Sequence[Item], label: str, entries: int | None = None
+    ) -> list[Result]:
+        """`entries` is how many numbers all items pass over, where that is all that they do."""
+        if self._is_small(entries):
+            return _run(self.job, partial(_each, function), items)
+        if entries is not None and (count := -(-entries // TASK_ENTRIES)) < len(items):
+            found = self.map(partial(_each, function), [items[at::count] for at in range(count)], label)
+            return [found[at % count][at // count] for at in range(len(items))]
         graph, keys = self._graph(function, items, label)
         return list(self._compute(graph, keys, label)) if keys else []
 
     def reduce(
-        self, function: Callable[[Item], Result], items: Sequence[Item], merge: Callable[..., Result], label: str
+        self,
+        function: Callable[[Item], Result],
+        items: Sequence[Item],
+        merge: Callable[..., Result],
+        label: str,
+        entries: int | None = None,
     ) -> Result:
         """merge(*map(function, items)), as a tree, so that only a few results exist at a time."""
+        if self._is_small(entries):
+            return merge(*self.map(function, items, label, entries))
         graph, keys = self._graph(function, items, label)
         while len(keys) > 1:
             parts, keys = keys, []
@@ -120,6 +141,10 @@ class Runtime:
     def everywhere(self, function: Callable[..., Any], *args: Any) -> None:
         """Call a check in every process that runs tasks, and raise the first failure."""
         function(*args)
+
+    def _is_small(self, entries: int | None) -> bool:
+        """Whether the work is done sooner in the calling thread."""
+        return entries is not None and entries <= TASK_ENTRIES and not self.remote
 
     def _graph(self, function: Callable[[Item], Any], items: Sequence[Item], label: str) -> tuple[dict, list]:
         name = f"{label.replace(' ', '_')}-{self.job}-{next(self._graphs)}"

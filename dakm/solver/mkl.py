@@ -16,7 +16,7 @@ MAX_UPDATES = 500
 # Between two updates of the weights, the solver only shrinks its violation by this factor.
 LOOSE = 0.2
 # Past this violation, in units of the margin, a solution says too little about J, and the updates can diverge.
-LOOSEST = 0.1
+LOOSEST = 0.2
 
 
 @dataclass(frozen=True)
@@ -30,26 +30,26 @@ def gap_goal(tol: float, p: float) -> float:
     return tol / 2 if p == 1 else min(tol / 2, max(20 * tol**2, 1e-12))
 
 
-def learn_weights(solver: Solver, mix: Floats, p: float, weights: Floats) -> Learned:
+def learn_weights(solver: Solver, p: float, weights: Floats) -> Learned:
     """Solve for coefficients and weights together, from the solver's point and from `weights`.
 
-    Row k of `mix` (len(weights), n) makes the k-th kernel from the solver's n. Stops when the solver has converged and
-    the duality gap in β, ½(‖q‖_{p/(p−1)} − βᵀq), is below `gap_goal` times the objective.
+    Stops when the solver has converged and the duality gap in β, ½(‖q‖_{p/(p−1)} − βᵀq), is below `gap_goal` times the
+    objective.
     """
     goal = gap_goal(solver.effort.tol, p)
     # At p = 1 the gap is of first order in the solver's error, so it cannot close unless that is smaller.
     tol = solver.effort.tol / (5 if p == 1 else 1)
-    steps = SimplexSteps(lambda: mix @ solver.free_products()) if p == 1 else SpectralSteps(p)
-    solver.adjust_weights(weights @ mix)
+    steps = SimplexSteps(solver.free_products) if p == 1 else SpectralSteps(p)
+    solver.adjust_weights(weights)
     for _ in range(MAX_UPDATES):
         solver.solve(max(tol, min(LOOSE * solver.violation, LOOSEST)))
-        q = mix @ solver.norms()
+        q = solver.norms()
         used = weights @ q
         objective = np.abs(solver.coef).sum() - used / 2
         gap = min((_dual_norm(q, p) - used) / 2, objective - steps.bound)
         if gap > goal * objective and used > 0 and not solver.exhausted:
             weights = steps.next(weights, q, objective)
-            solver.adjust_weights(weights @ mix)
+            solver.adjust_weights(weights)
         elif solver.converged or solver.exhausted:
             return Learned(weights, solver.converged)
     solver.solve()

@@ -3,22 +3,31 @@
 from typing import NamedTuple
 
 from dakm.arrays import Floats, Indices
-from dakm.jit import helper, jit
+from dakm.jit import jit_fixed, subroutine
 from dakm.solver.rounds import run_rounds
-from dakm.solver.state import Problem, WorkingSet
+from dakm.solver.state import Problem, Scan, SubBlocks
+from dakm.solver.working_set import Scratch
 
 
 class Path(NamedTuple):
     """What to solve for, k values of C, and room for the results."""
 
-    factors: Floats  # (k,) each C over the one before
+    Cs: Floats  # (k,) ascending; the first stands for the costs as they are
     samples: Indices  # (h,) whose scores are wanted
     scores: Floats  # (k, h)
     coef: Floats  # (k, g, m), or (0, g, m) if they are not wanted
     status: Floats  # (k, 3): violation, bias, and steps, which are −1 where the last solution stands
 
 
-@helper
+@jit_fixed
+def begin(problem: Problem, cost: Floats) -> None:
+    for t in range(len(cost)):
+        problem.lower[t], problem.upper[t] = min(problem.y[t] * cost[t], 0.0), max(problem.y[t] * cost[t], 0.0)
+    for values in (problem.coef, problem.applied, problem.product):
+        values[:] = 0
+
+
+@subroutine
 def _raise_costs(problem: Problem, factor: float) -> bool:
     """Widen the bounds. Returns whether any was active; if none was, the solution is the same for every larger C."""
     bounded, linear, curvature = 0, 0.0, 0.0
@@ -40,22 +49,30 @@ def _raise_costs(problem: Problem, factor: float) -> bool:
     return bounded > 0
 
 
-@jit
+@jit_fixed
 def raise_costs(problem: Problem, factor: float) -> bool:
     return _raise_costs(problem, factor)
 
 
-@jit
+@jit_fixed
 def follow(
-    problem: Problem, work: WorkingSet, scratch: Indices, path: Path, tol: float, rounds: int, limit: int, whole: bool
+    problem: Problem,
+    sub: SubBlocks,
+    scan: Scan,
+    scratch: Scratch,
+    path: Path,
+    tol: float,
+    rounds: int,
+    limit: int,
+    whole: bool,
 ) -> None:
-    """`run_rounds` at each C. A first factor of 1 solves for the costs as they are."""
-    blocks, m = problem.coef.shape
-    violation = bias = 0.0
-    for at in range(len(path.factors)):
-        steps, moved = -1, at == 0 or _raise_costs(problem, path.factors[at])
+    """`run_rounds` at each C."""
+    blocks, m = path.coef.shape[1:]
+    violation, bias, slow = 0.0, 0.0, False
+    for at in range(len(path.Cs)):
+        steps, moved = -1, at == 0 or _raise_costs(problem, path.Cs[at] / path.Cs[at - 1])
         if moved or not violation < tol:
-            violation, bias, steps = run_rounds(problem, work, scratch, tol, rounds, limit, whole)
+            violation, bias, steps, slow = run_rounds(problem, sub, scan, scratch, tol, rounds, limit, whole, slow)
         path.status[at, 0], path.status[at, 1], path.status[at, 2] = violation, bias, steps
         for position in range(len(path.samples)):
             sample, total = path.samples[position], 0.0

@@ -1,4 +1,4 @@
-"""Sequential minimal optimisation on the working set.
+"""Sequential minimal optimisation on the scanned variables.
 
 Coefficients are signed, so every step raises one variable and lowers another by the same amount, and no loop looks at
 y. The pair is chosen as in Fan, Chen and Lin (2005): the largest gradient that may rise, then the partner that gains
@@ -9,171 +9,145 @@ from typing import Any
 
 import numpy as np
 
-from dakm.arrays import Floats
-from dakm.jit import helper
-from dakm.machine import float_pointer, larger_key
-from dakm.solver.state import Problem, WorkingSet, kernel_row
+from dakm.arrays import Floats, Indices
+from dakm.jit import helper, subroutine
+from dakm.lanes import WIDTH, bits, largest, load, prefetch, spread, store
+from dakm.machine import float_pointer
+from dakm.solver.momentum import leap
+from dakm.solver.state import Problem, Scan, SubBlocks, scanned_row
 
-HUGE = np.float32(1e30)
-ZERO = np.float32(0)
-
-
-@helper
-def _gathered_row(problem: Problem, work: WorkingSet, block: int, member: int) -> Floats:
-    """One row of the block's kernel on its members. Only columns that joined since the last call are gathered."""
-    count, sample = work.size[block], np.int64(work.members[block, member])
-    if work.direct[block] >= 0:
-        return kernel_row(problem, work.direct[block], sample)
-    start, filled = work.offset[block, member], work.filled[block, member]
-    if filled < count:
-        if work.room[block, member] < count:
-            room, moved = min(2 * count, len(problem.y)), work.pool_used[0]
-            for t in range(filled):
-                work.pool[moved + t] = work.pool[start + t]
-            work.offset[block, member] = start = moved
-            work.room[block, member] = room
-            work.pool_used[0] += room
-        new, columns = work.pool[start + filled : start + count], work.members[block, filled:count]
-        for t in range(len(new)):
-            new[t] = 0
-        for kernel in range(len(work.metric)):
-            if problem.block[kernel] == block and work.metric[kernel] != 0:
-                row, weight = kernel_row(problem, kernel, sample), work.metric[kernel]
-                for t in range(len(new)):
-                    new[t] += weight * row[columns[t]]
-        work.filled[block, member] = count
-    return float_pointer(work.pool.ctypes.data + 4 * start)
+# Entries of a row that are asked for before they are needed.
+AHEAD = 512
+# Steps between two looks at whether the work is done, each of which costs half a step.
+UNCHECKED = 6
+# Successive over-relaxation: a step goes past its pair's optimum, where later steps would have moved it anyway. Any
+# factor below 2 still improves the objective.
+STRETCH = 1.2
 
 
 @helper
-def empty_pool(work: WorkingSet) -> None:
-    work.pool_used[0] = 0
-    for block in range(len(work.size)):
-        for t in range(work.size[block]):
-            work.filled[block, t] = work.room[block, t] = 0
+def _find_extremes(scan: Scan, block: int, bottom: float, top: float) -> None:
+    """Only gradients above `bottom` count as rising, and below `top` as falling."""
+    gradient, may_rise, may_fall = scan.gradient[block], scan.may_rise[block], scan.may_fall[block]
+    low, rising, falling = scan.index_mask, spread(np.int32(0)), spread(np.int32(0))
+    for t in range(0, scan.sizes[block], WIDTH):
+        values = load(gradient, t)
+        rising = max(rising, (bits(values - bottom) | low) & load(may_rise, t))
+        falling = max(falling, (bits(spread(np.float32(top)) - values) | low) & load(may_fall, t))
+    for side, key in enumerate((largest(rising), largest(falling))):
+        scan.extremes[block, side] = key & low if key > low else -1
 
 
 @helper
-def _extreme(gradient: Floats, mask: Floats, count: int, sign: np.float32, floor: np.float32, bits: Any) -> int:
-    """Argmax of sign · gradient where the mask allows, or −1 if that is nowhere above `floor`."""
-    best = np.int32(0)
-    for t in range(count):
-        best = larger_key(best, sign * gradient[t] - floor + mask[t], np.int32(t), bits)
-    return best & bits if best > bits else -1
+def _partner(gradient: Floats, half_diagonal: Floats, may_fall: Indices, row: Floats, pair: Any) -> int:
+    """The variable that gains most, slope² / curvature, by falling; −1 if none would."""
+    count, low, top, own = pair
+    best = spread(np.int32(0))
+    for t in range(0, min(count, AHEAD), WIDTH):
+        prefetch(row, t)
+    for t in range(0, count, WIDTH):
+        prefetch(row, min(t + AHEAD, count))
+        # A float's bits are nearly its logarithm, so this orders as slope / √curvature does, to within 9%. It is
+        # negative where the slope is, and large where an indefinite kernel makes the curvature negative.
+        key = bits(spread(top) - load(gradient, t)) - (bits(load(half_diagonal, t) + own - load(row, t)) >> 1)
+        best = max(best, (key | low) & load(may_fall, t))
+    key = largest(best)
+    return key & low if key > low else -1
 
 
 @helper
-def _partner(
-    work: WorkingSet, block: int, row: Floats, top: np.float32, own: np.float32, bits: Any, enough: np.float32
-) -> int:
-    """The member that gains most, slope² / curvature, by falling; −1 if no slope is as steep as `enough`."""
-    gradient, no_fall, diagonal = work.gradient[block], work.no_fall[block], work.diagonal[block]
-    # Rounding or an indefinite kernel can make a curvature zero or negative: such a pair runs to its bounds.
-    flat = np.float32(1e-7) * abs(own) + np.float32(1e-30)
-    best = steepest = np.int32(0)
-    for t in range(work.size[block]):
-        slope = max(top - gradient[t] + no_fall[t], ZERO)
-        curvature = max(own + diagonal[t] - row[t] - row[t], flat)
-        best = larger_key(best, slope * slope / curvature, np.int32(t), bits)
-        steepest = larger_key(steepest, slope, np.int32(0), np.int32(0))
-    return best & bits if steepest >= larger_key(np.int32(0), enough, np.int32(0), np.int32(0)) and best > bits else -1
-
-
-@helper
-def _descend(
-    work: WorkingSet, block: int, risen: Floats, fallen: Floats, step: np.float32, known: int, bits: Any
-) -> int:
+def _descend(gradient: Floats, may_rise: Indices, risen: Floats, fallen: Floats, move: Any) -> int:
     """Update the gradient and, in the same loop, find the next variable to raise. `known` is one that may rise."""
-    gradient, no_rise = work.gradient[block], work.no_rise[block]
+    count, low, step, known = move
+    for t in range(0, min(count, AHEAD), WIDTH):
+        prefetch(fallen, t)
     # Measured from a value within the violation, the keys keep their precision as the violation shrinks.
-    floor = gradient[known] - step * (risen[known] - fallen[known])
-    best = np.int32(known)
-    for t in range(work.size[block]):
-        value = gradient[t] - step * (risen[t] - fallen[t])
-        gradient[t] = value
-        best = larger_key(best, value - floor + no_rise[t], np.int32(t), bits)
-    return best & bits
+    floor, best = gradient[known] - step * (risen[known] - fallen[known]), spread(np.int32(known))
+    for t in range(0, count, WIDTH):
+        prefetch(fallen, min(t + AHEAD, count))
+        values = load(gradient, t) - (load(risen, t) - load(fallen, t)) * step
+        store(gradient, t, values)
+        best = max(best, (bits(values - floor) | low) & load(may_rise, t))
+    return largest(best) & low
 
 
 @helper
-def set_masks(problem: Problem, work: WorkingSet, block: int, member: int) -> None:
-    sample = work.members[block, member]
-    work.no_rise[block, member] = ZERO if problem.coef[block, sample] < problem.upper[sample] else -HUGE
-    work.no_fall[block, member] = ZERO if problem.coef[block, sample] > problem.lower[sample] else -HUGE
+def _move(scan: Scan, block: int, at: int, coef: float) -> None:
+    scan.coef[block, at] = coef
+    scan.may_rise[block, at] = scan.tags[at] * (coef < scan.upper[block, at])
+    scan.may_fall[block, at] = scan.tags[at] * (coef > scan.lower[block, at])
 
 
-@helper
-def _move(problem: Problem, work: WorkingSet, p: int, i: int, q: int, j: int, step: float) -> float:
-    """Raise member i of block p and lower member j of block q by `step`, or as far as their bounds allow."""
-    first, second = work.members[p, i], work.members[q, j]
-    rise, fall = problem.upper[first] - problem.coef[p, first], problem.coef[q, second] - problem.lower[second]
-    step = min(step, rise, fall)
-    problem.coef[p, first] = problem.upper[first] if step == rise else problem.coef[p, first] + step
-    problem.coef[q, second] = problem.lower[second] if step == fall else problem.coef[q, second] - step
-    set_masks(problem, work, p, i)
-    set_masks(problem, work, q, j)
-    return step
+@subroutine
+def _steps(problem: Problem, sub: SubBlocks, scan: Scan, p: int, q: int, goal: float, limit: int) -> int:
+    """From the worst pair on, raise variables of block p against partners in block q. Returns the number of steps.
 
-
-@helper
-def _step(problem: Problem, work: WorkingSet, p: int, i: int, q: int, tol: float, bits: Any, stretch: float) -> int:
-    """Raise member i of block p against its best partner in block q. Returns q's next candidate, or −1 if optimal."""
-    if work.pool_used[0] + 2 * len(problem.y) > len(work.pool):
-        empty_pool(work)  # Now, and not between the two rows of a step.
-    risen = _gathered_row(problem, work, p, i)
-    zeros = float_pointer(work.zeros.ctypes.data)
-    across = risen if p == q else zeros
-    top, own = work.gradient[p, i], work.diagonal[p, i] * (work.scale[p] / work.scale[q])
-    j = _partner(work, q, across, top, np.float32(own), bits, np.float32(tol))
-    if j < 0:
-        return -1
-    fallen = _gathered_row(problem, work, q, j)
-    curvature = work.scale[q] * (own + work.diagonal[q, j] - 2.0 * across[j])
-    step = _move(problem, work, p, i, q, j, stretch * (top - work.gradient[q, j]) / max(curvature, 1e-300))
-    if p != q:
-        _descend(work, p, risen, zeros, np.float32(step * work.scale[p]), i, bits)
-    return _descend(work, q, across, fallen, np.float32(step * work.scale[q]), j, bits)
-
-
-@helper
-def optimise(
-    problem: Problem, work: WorkingSet, tol: float, bottom: float, top: float, limit: int, stretch: float
-) -> int:
-    """Take steps until no pair of members violates optimality by `tol`, at most `limit`. Returns how many.
-
-    `bottom` and `top` bound the gradients of the variables that may fall and rise.
+    It goes on while the slopes are steeper than `goal`, and for a few steps more.
     """
-    blocks, bits = len(work.size), np.int32(1)
-    for block in range(blocks):
-        while bits < work.size[block]:
-            bits = np.int32(2 * bits + 1)
+    i, j, zeros, low = scan.extremes[p, 0], scan.extremes[q, 1], float_pointer(scan.zeros.ctypes.data), scan.index_mask
+    gradient, half_diagonal, count = scan.gradient[q], scan.half_diagonal[q], scan.sizes[q]
     steps = 0
+    while steps < limit:
+        risen = scanned_row(problem, sub, scan, p, i)
+        across, top = risen if p == q else zeros, scan.gradient[p, i]
+        own = scan.half_diagonal[p, i] * np.float32(scan.scale[p] / scan.scale[q])
+        partner = _partner(gradient, half_diagonal, scan.may_fall[q], across, (count, low, top, own))
+        if partner >= 0 and gradient[partner] < top:
+            j = partner
+        elif steps:
+            break
+        fallen = scanned_row(problem, sub, scan, q, j)
+        slope, curvature = top - gradient[j], 2 * scan.scale[q] * (np.float64(own) + half_diagonal[j] - across[j])
+        rise, fall = scan.upper[p, i] - scan.coef[p, i], scan.coef[q, j] - scan.lower[q, j]
+        # Without curvature, as between copies of a sample, the pair runs to its bounds.
+        step = min(STRETCH * slope / max(curvature, 1e-300), rise, fall)
+        _move(scan, p, i, scan.upper[p, i] if step == rise else scan.coef[p, i] + step)
+        _move(scan, q, j, scan.lower[q, j] if step == fall else scan.coef[q, j] - step)
+        if p != q:
+            move = scan.sizes[p], low, np.float32(step * scan.scale[p]), i
+            _descend(scan.gradient[p], scan.may_rise[p], risen, zeros, move)
+        i = _descend(gradient, scan.may_rise[q], across, fallen, (count, low, np.float32(step * scan.scale[q]), j))
+        steps += 1
+        if (slope < goal and steps >= UNCHECKED) or problem.stop[0]:
+            break
+    return steps
+
+
+@subroutine
+def optimise(
+    problem: Problem, sub: SubBlocks, scan: Scan, tol: float, gap: float, limit: int, run: int, scratch: Indices
+) -> int:
+    """Take steps until no scanned pair violates optimality by `tol`, at most `limit`. Returns how many.
+
+    At the start the gradients that matter lie within `gap` of zero.
+    """
+    blocks, bottom, top = len(scan.sizes), -2 * gap, 2 * gap
+    steps, next_leap, everywhere = 0, run, True
+    p = q = blocks - 1
     while steps < limit and not problem.stop[0]:
-        # Find the blocks that hold the worst violation.
-        p = q = i = -1
+        if steps >= next_leap:
+            leap(problem, sub, scan, scratch, run // (2 * blocks))
+            next_leap, everywhere = steps + run, True
+        for block in range(blocks):
+            if everywhere or block in (p, q):
+                _find_extremes(scan, block, bottom, top)
         high, low, own_low = -np.inf, np.inf, np.inf
         for block in range(blocks):
-            gradient, count = work.gradient[block], work.size[block]
-            rising = _extreme(gradient, work.no_rise[block], count, np.float32(1), np.float32(bottom), bits)
-            falling = _extreme(gradient, work.no_fall[block], count, np.float32(-1), np.float32(-top), bits)
-            block_low = gradient[falling] if falling >= 0 else np.inf
-            if rising >= 0 and gradient[rising] > high:
-                p, i, high, own_low = block, rising, gradient[rising], block_low
+            rising, falling = scan.extremes[block, 0], scan.extremes[block, 1]
+            block_low = scan.gradient[block, falling] if falling >= 0 else np.inf
+            if rising >= 0 and scan.gradient[block, rising] > high:
+                p, high, own_low = block, scan.gradient[block, rising], block_low
             if block_low < low:
                 q, low = block, block_low
-        if high - low < tol:
+        # Keys are as coarse as the extremes are far from `bottom` and `top`, so the last look is a close one.
+        everywhere = not high - low >= tol
+        if everywhere and not 8 * tol < min(high - bottom, top - low) < np.inf:
             break
-        bottom, top = 2 * low - high, 2 * high - low
+        bottom, top = high - 2 * max(high - low, tol), low + 2 * max(high - low, tol)
+        if everywhere:
+            continue
         # A step within a block touches one block's gradient, so stay there while it has a fair share of the violation.
-        within, goal = high - own_low >= 0.5 * (high - low), 0.9 * tol
-        if blocks > 1:
-            q, goal = p if within else q, 0.4 * (high - low)
-        before = steps
-        while steps < limit and not problem.stop[0]:
-            i = _step(problem, work, p, i, q, goal, bits, stretch)
-            steps += i >= 0
-            if i < 0 or not within:
-                break
-        if steps == before:
-            break
+        q = p if high - own_low >= 0.7 * (high - low) else q
+        goal = tol if blocks == 1 else 0.6 * (high - low)
+        steps += _steps(problem, sub, scan, p, q, goal, min(limit, next_leap) - steps if p == q else 1)
     return steps

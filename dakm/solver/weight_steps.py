@@ -1,11 +1,14 @@
 """How MKL's weights β move, given the SVM's optimal value J(β) and q = −2∇J."""
 
+from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import linprog
 
 from dakm.arrays import Floats
+from dakm.jit import jit
 from dakm.solver.quadratic import nonnegative_minimum
 
 
@@ -40,6 +43,14 @@ class SpectralSteps:
         return weights / (weights**p).sum() ** (1 / p)
 
 
+@dataclass(frozen=True)
+class _Point:
+    weights: Floats
+    objective: float
+    gradient: Floats
+    slopes: Floats  # the gradient, made nearly linear in the weights
+
+
 class SimplexSteps:
     """For p = 1, where weights reach exactly zero: quasi-Newton steps on the simplex, from the best point so far.
 
@@ -49,56 +60,56 @@ class SimplexSteps:
     """
 
     PLANES_AFTER = 40
+    MEMORY = 8  # steps that the model learns from
+    # J can soar as a weight nears zero. So a weight falls at most to this share of itself, until it is below this share
+    # of the mean weight.
+    FALL = 0.3
 
     def __init__(self, products: Callable[[], Floats]) -> None:
         """`products` gives each kernel's K_k a on the free support vectors, (kernels, vectors)."""
         self.products, self.bound = products, -np.inf
         self.planes: list[Floats] = []
-        self.best: tuple[Floats, Floats, float] | None = None
+        self.steps: deque[tuple[Floats, Floats]] = deque(maxlen=self.MEMORY)  # (move, change of the slopes)
+        self.best: _Point | None = None
 
     def next(self, weights: Floats, q: Floats, objective: float) -> Floats:
-        gradient = -q / 2
-        self.planes.append(objective + gradient - weights @ gradient)
-        if self.best is None:
-            self.curvature = np.diag(-(weights @ gradient) / (2 * weights + 1 / len(weights)))
+        n, level, best = len(weights), weights @ q, self.best
+        # A kernel that is unlike the others has q ∝ 1/(β + constant)². These slopes are −q/2 near the optimum.
+        point = _Point(weights, objective, -q / 2, level * (np.maximum(q / level, 0.05) ** -0.5 - 1.5))
+        self.planes.append(objective + point.gradient + level / 2)
+        if best is None:
+            best, self.curvature = point, np.diag(level / (2 * weights + 1 / n))
         else:
-            if len(self.planes) == 2:
-                self._shape(weights, weights - self.best[0], gradient - self.best[1])
-            self._learn(weights - self.best[0], gradient - self.best[1])
-        # J comes from a loose solution, so a rise counts only if the slopes confirm that the step went too far.
-        overshot = self.best and objective > self.best[2] and (weights - self.best[0]) @ (gradient + self.best[1]) > 0
-        if self.best is None or not overshot:
-            self.best = weights, gradient, objective
-        weights, gradient, _ = self.best
+            change = point.slopes - best.slopes
+            self.steps.append((weights - best.weights, change - change.sum() / n))
+            self._model(weights)
+            # J comes from a loose solution, so a rise counts only if the gradients confirm that the step went too far.
+            if objective <= best.objective or self.steps[-1][0] @ (point.gradient + best.gradient) <= 0:
+                best = point
+        self.best, weights = best, best.weights
         if len(self.planes) > self.PLANES_AFTER and len(self.planes) % 2:
             return weights + 0.3 * (self._lowest_point() - weights)
         # A stiff penalty on the sum of the step keeps the weights on the simplex.
-        model = self.curvature + 1e3 * (self.curvature.diagonal().max() - gradient.min())
-        weights = nonnegative_minimum(model, model @ weights - gradient + weights @ gradient)
+        model = self.curvature + 1e3 * (self.curvature.diagonal().max() + level)
+        least = self.FALL * weights * (weights > self.FALL / n)
+        weights = least + nonnegative_minimum(model, model @ (weights - least) - best.slopes + weights @ best.slopes)
         return weights / weights.sum()
 
-    def _shape(self, weights: Floats, moved: Floats, change: Floats) -> None:
-        """J's Hessian is V K⁻¹ Vᵀ with V the products. Take K as a multiple of I that fits the first step.
+    def _model(self, weights: Floats) -> None:
+        """J's Hessian is V K⁻¹ Vᵀ with V the products. Take K as a multiple of I that fits the last step.
 
-        That tells the model from the start that trading one kernel for a similar one costs little.
+        That tells the model that trading one kernel for a similar one costs little. It adds what V misses to the
+        diagonal, more for small weights, and then learns from the last steps.
         """
-        products = self.products()
+        products, (moved, change) = self.products(), self.steps[-1]
         products = products - weights @ products
-        shape = products @ products.T - np.outer(*[products.sum(axis=1)] * 2) / max(products.shape[1], 1)
-        shape += 0.1 * shape.diagonal().mean() * np.eye(len(shape))
-        if moved @ shape @ moved > 0 and moved @ change > 0:
-            self.curvature = shape * (moved @ change) / (moved @ shape @ moved)
-
-    def _learn(self, moved: Floats, change: Floats) -> None:
-        """The BFGS update, with Powell's damping to keep the model positive definite."""
-        change = change - change.mean()
-        pushed = self.curvature @ moved
-        expected, found = moved @ pushed, moved @ change
-        if expected <= 1e-300:
-            return
-        if found < 0.2 * expected:
-            change = pushed + 0.8 * expected / (expected - found) * (change - pushed)
-        self.curvature += np.outer(change, change) / (moved @ change) - np.outer(pushed, pushed) / expected
+        sums = products.sum(axis=1)
+        shape = products @ products.T - sums[:, None] * sums / max(products.shape[1], 1)
+        shape.flat[:: len(shape) + 1] += shape.trace() / len(shape) * (0.1 + 0.5 / (len(shape) * weights + 0.2))
+        if (expected := moved @ shape @ moved) > 0 and moved @ change > 0:
+            self.curvature = shape * (moved @ change / expected)
+        for step in self.steps:
+            _learn(self.curvature, *step, np.empty_like(weights))
 
     def _lowest_point(self) -> Floats:
         """Each plane is given by its values at the corners of the simplex."""
@@ -112,3 +123,21 @@ class SimplexSteps:
             return np.full(n, 1 / n)
         self.bound = size * found.fun
         return np.maximum(found.x[:n], 0) / np.maximum(found.x[:n], 0).sum()
+
+
+@jit
+def _learn(curvature: Floats, moved: Floats, change: Floats, pushed: Floats) -> None:
+    """The BFGS update in place, with Powell's damping to keep the model positive definite. `pushed` is scratch."""
+    n, expected, found = len(moved), 0.0, 0.0
+    for i in range(n):
+        pushed[i] = 0
+        for j in range(n):
+            pushed[i] += curvature[i, j] * moved[j]
+        expected, found = expected + moved[i] * pushed[i], found + moved[i] * change[i]
+    if expected <= 1e-300:
+        return
+    trust = 0.8 * expected / (expected - found) if found < 0.2 * expected else 1.0
+    for i in range(n):
+        for j in range(n):
+            damped = (pushed[i] + trust * (change[i] - pushed[i])) * (pushed[j] + trust * (change[j] - pushed[j]))
+            curvature[i, j] += damped / max(found, 0.2 * expected) - pushed[i] * pushed[j] / expected

@@ -14,7 +14,7 @@ from dakm.kernels.functions import Measure, check_finite
 from dakm.kernels.kinds import Kernel
 from dakm.kernels.lazy import Kernels
 from dakm.kernels.matrices import TILE, Matrices, cut, tile_samples
-from dakm.kernels.survey import survey
+from dakm.kernels.survey import inspect
 from dakm.runtime import Runtime
 from dakm.storage.formats import Labels, Matrix
 from dakm.storage.store import Split
@@ -44,7 +44,7 @@ class Files(Matrices):
 def inspect_matrices(files: Files, runtime: Runtime) -> dict[str, str]:
     """Returns each matrix's digest."""
     kernels, (samples, trainable) = files.kernels(), files.shape
-    surveys = survey(kernels[:trainable], runtime, check=True, fingerprint=True)
+    surveys = inspect(kernels[:trainable], runtime, fingerprint=True)
     digests = {}
     for kernel, found in zip(kernels.kernels, surveys, strict=True):
         check_role(kernel.name, kernel.from_distance, found.diagonal, found.mean)

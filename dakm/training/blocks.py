@@ -30,7 +30,7 @@ def represent(measured: Profile, groups: Groups, job: Job) -> tuple[Atoms, list[
     members, within = groups.members, settings.within
     if within == "product" and (several := [name for name in members if len(members[name]) > 1]):
         first, single = len(atoms), [int(own[0]) for own in members.values() if len(own) == 1]
-        exponents = np.array([_row(first, members[name], 1 / len(members[name])) for name in several])
+        exponents = np.array([atoms.row(members[name], 1 / len(members[name])) for name in several])
         atoms = with_products(atoms, exponents, job, beside=single)
         members = members | {name: np.array([first + at]) for at, name in enumerate(several)}
     found = []
@@ -90,12 +90,6 @@ def gather(atoms: Atoms, blocks: list[Block], job: Job) -> tuple[Atoms, list[Exp
     ]
 
 
-def _row(size: int, members: Indices, weights: Floats | float) -> Floats:
-    row = np.zeros(size)
-    row[members] = weights
-    return row
-
-
 def _singletons(members: Indices, fits: int) -> list[Block]:
     return [Block.average("", members[[at]], fits) for at in range(len(members))]
 
@@ -105,7 +99,7 @@ def _weigh(name: str, atoms: Atoms, blocks: list[Block]) -> Floats:
     found = []
     for fit, targets in enumerate(atoms.targets_for(name)):
         within = np.array(
-            [_row(len(atoms), block.members, block.weights[fit]) for block in blocks if block.weights is not None]
+            [atoms.row(block.members, block.weights[fit]) for block in blocks if block.weights is not None]
         )
         found.append(weigh(name, within @ targets, within @ atoms.products @ within.T) @ within)
     return np.array(found)
@@ -173,7 +167,7 @@ def _multiplied(atoms: Atoms, blocks: list[Block], job: Job) -> tuple[Atoms, lis
             axis=0,
         )
 
-    by_fit = np.array([[_row(len(atoms), block.members, weights(block, fit)) for block in blocks] for fit in fits])
+    by_fit = np.array([[atoms.row(block.members, weights(block, fit)) for block in blocks] for fit in fits])
     distinct, which = np.unique(by_fit, axis=0, return_inverse=True)
     if all(len(block.members) == 1 for block in blocks):
         exponents = distinct.mean(axis=1)

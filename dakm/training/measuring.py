@@ -12,6 +12,7 @@ from dakm.kernels.matrices import TILE
 from dakm.kernels.mixed import Stack
 from dakm.methods.alignment import Sums
 from dakm.runtime import Runtime
+from dakm.runtime.base import TASK_ENTRIES
 
 
 def measure(stack: Stack, which: Sequence[int], vectors: Floats, runtime: Runtime) -> Sums:
@@ -24,9 +25,10 @@ def _measure(stack: Stack, which: list[int], vectors: Floats, runtime: Runtime) 
     n, m = len(which), len(stack.base)
     runtime.require_memory(n * (6 * min(m, TILE) ** 2 + 64 * m + 32 * n), f"Aligning {n} kernels")
     pairs = list(itertools.combinations_with_replacement(stack.base.panels(stack.base.rows), 2))
-    count = min(len(pairs), max(4 * runtime.slots, len(pairs) // 32))
+    entries = n * m * m * (1 + vectors.shape[1] // 32)  # Many vectors cost more than reading does.
+    count = min(len(pairs), max(4 * runtime.slots, len(pairs) // 32), -(-entries // TASK_ENTRIES))
     batches = [pairs[start::count] for start in range(count)]
-    return runtime.reduce(partial(_sum_tiles, stack, which, vectors), batches, Sums.merged, "align")
+    return runtime.reduce(partial(_sum_tiles, stack, which, vectors), batches, Sums.merged, "align", entries)
 
 
 def _sum_tiles(stack: Stack, which: list[int], vectors: Floats, pairs: list[tuple[slice, slice]]) -> Sums:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dakm.arrays import Floats, Indices
-from dakm.methods.weightings import to_unit_sum, weigh
+from dakm.methods.weightings import SUPERVISED, to_unit_sum, weigh
 from dakm.solver import Effort, Solver, learn_weights
 from dakm.training.plans import Solution, Solutions, Study
 from dakm.training.workspace import Handle, open_rows
@@ -18,17 +18,23 @@ POOL_SHARE = 0.35
 
 @dataclass(frozen=True)
 class Layout:
-    """A plan in terms of the n matrices that the solver sees."""
+    """A plan in terms of the n matrices that its kernels are made from."""
 
     weighting: str | float
     keep_folds: bool
-    handles: list[tuple[Handle, ...]]  # by fit. For MKL the last one is the guide, which is in no block.
-    block_of: Indices  # (n,) or, with a guide, (n − 1,)
+    handles: list[tuple[Handle, ...]]  # by fit
+    guided: bool  # one more handle follows, the blocks' average, which is in no block
+    block_of: Indices  # (n,)
     atom_of: Indices  # the same shape; −1 for a matrix that is its block's whole kernel
     members: list[Indices]  # by block
     weights: list[Floats | None]  # by block, see Block
     targets: Floats  # see Atoms
     products: Floats
+
+    @property
+    def kernels(self) -> int:
+        """The solver has one per block where it keeps them apart or weighs them, and else their sum."""
+        return len(self.members) if self.weighting == "equal" or not isinstance(self.weighting, str) else 1
 
 
 @dataclass(frozen=True)
@@ -52,20 +58,24 @@ def solve_batch(study: Study, layouts: list[Layout], memory: int, batch: Batch) 
     layout, targets = layouts[batch.layout], study.targets
     shapes = {fit: (len(study.Cs), len(batch.classes), len(study.fits[fit].held)) for fit in batch.fits}
     outcome = BatchOutcome({fit: np.empty(shape, np.float32) for fit, shape in shapes.items()}, {})
+    signs = targets.signs[:, batch.classes].T
+    weights = np.ascontiguousarray(
+        np.broadcast_to(targets.weights, targets.signs.shape)[:, batch.classes].T * (signs != 0)
+    )
     effort = Effort(study.tol, study.max_iter, int(POOL_SHARE * memory))
     for _, same in itertools.groupby(batch.fits, lambda fit: id(layout.handles[fit])):
         fits = list(same)
         handles = layout.handles[fits[0]]
-        inside = {fit: np.bincount(study.fits[fit].train, minlength=len(targets)) for fit in fits}
-        with open_rows(handles, len(targets), memory) as rows:
-            solver = Solver(rows, effort, layout.block_of if layout.weighting == "equal" else None)
+        costs = {fit: study.Cs[0] * np.bincount(study.fits[fit].train, minlength=len(targets)) for fit in fits}
+        with open_rows(handles, layout.kernels + layout.guided, len(targets), memory) as rows:
+            solver = Solver(
+                rows, effort, np.arange(layout.kernels) if layout.weighting == "equal" else None, layout.guided
+            )
             walker = _Walker(solver, study, layout, np.array([handle.factor for handle in handles]), outcome)
             for position, label in enumerate(batch.classes):
-                solver.set_labels(targets.signs[:, label])
-                cost = study.Cs[0] * targets.column_weights(label)
+                solver.set_labels(signs[position])
                 for fit in fits:
-                    solver.start_from(0.0)
-                    solver.set_costs(cost * inside[fit])
+                    solver.set_costs(weights[position] * costs[fit])
                     walker.walk(label, fit, batch.earlier, outcome.scores[fit][:, position])
     return outcome
 
@@ -78,8 +88,10 @@ class _Walker:
         self.learned = not isinstance(layout.weighting, str)
         self.earlier: list[Solution | None] = [None] * len(layout.members)
         self.between: Floats = np.ones(0)  # (blocks,) their weights
-        self.fit = -1
-        self.same_in_all_fits = layout.weighting == "average" and all(
+        self.weights: Floats = np.ones(0)  # (atoms,) theirs in the blocks' sum
+        self.Cs = np.array(study.Cs)
+        # Whether every class and fit has the same blocks, under weights that come from no labels or from the solver.
+        self.uniform = layout.weighting not in SUPERVISED and all(
             weights is not None and (weights == weights[0]).all() for weights in layout.weights
         )
 
@@ -95,10 +107,8 @@ class _Walker:
 
     def _at_once(self, fit: int, scores: Floats, keep: bool) -> list[Solution | None]:
         """The kernel is the same at every C. None stands for the solution before."""
-        if self.fit < 0 or not self.same_in_all_fits:
-            self.fit = fit
-            self._set_kernels(fresh=True)
-        path = self.solver.follow(np.array(self.study.Cs), self.study.fits[fit].held, keep)
+        self._set_kernels(fit, fresh=True)
+        path = self.solver.follow(self.Cs, self.study.fits[fit].held, keep)
         scores[:] = path.scores
         found = []
         for at, (violation, bias, steps) in enumerate(path.status.tolist()):
@@ -110,20 +120,21 @@ class _Walker:
     def _stepwise(
         self, label: int, fit: int, earlier: list[Solutions], scores: Floats, keep: bool
     ) -> list[Solution | None]:
-        solver, Cs, self.fit = self.solver, self.study.Cs, fit
+        solver, Cs, held = self.solver, self.study.Cs, self.study.fits[fit].held
         found: list[Solution | None] = [None] * len(Cs)
         for at in range(len(Cs)):
             before, self.earlier = self.earlier, [solutions.get((label, fit, at)) for solutions in earlier]
             if at == 0 or any(new is not old for new, old in zip(self.earlier, before, strict=True)):
                 if at:
                     solver.raise_costs(Cs[at] / Cs[at - 1])
-                self._set_kernels(fresh=at == 0)
+                self._set_kernels(fit, fresh=at == 0)
             elif not solver.raise_costs(Cs[at] / Cs[at - 1]):
                 scores[at] = scores[at - 1]
                 continue
             self.outcome.unconverged += not self._solve()
             self.outcome.steps += solver.steps
-            scores[at] = solver.scores(self.study.fits[fit].held)
+            if len(held):
+                scores[at] = solver.scores(held)
             found[at] = self._solution(solver.coef, solver.bias) if keep else None
         return found
 
@@ -131,45 +142,48 @@ class _Walker:
         """Returns whether the solver converged."""
         solver = self.solver
         if self.learned:
-            found = learn_weights(solver, self.mix, float(self.layout.weighting), self.between)
-            self.between = found.weights
+            found = learn_weights(solver, float(self.layout.weighting), self.between)
+            self.between, self.weights = found.weights, found.weights @ self.within
             return found.converged
         if self.layout.weighting == "equal":
             # The reduced AKM starts from the blocks' own support vectors. The solver admits every left-out row that
             # violates optimality, so it ends at the full AKM's solution.
-            solver.start_from(np.vstack([one.dense(1, solver.coef.shape[1]) for one in self.earlier if one]))
+            solver.start_from(np.concatenate([one.dense(1, solver.coef.shape[1]) for one in self.earlier if one]))
         solver.solve()
         return solver.converged
 
     def _solution(self, coef: Floats, bias: float) -> Solution:
-        support = np.flatnonzero(coef)
-        return Solution(support.astype(np.int32), coef.ravel()[support], bias, self.between @ self.within)
+        coef = coef.ravel()
+        [support] = (coef != 0).nonzero()
+        return Solution(support.astype(np.int32), coef[support], bias, self.weights)
 
-    def _set_kernels(self, fresh: bool) -> None:
+    def _set_kernels(self, fit: int, fresh: bool) -> None:
+        """`fresh` starts a path, on which MKL begins with uniform weights."""
+        layout, count, stale = self.layout, len(self.layout.members), not self.uniform or not len(self.between)
+        if self.learned and fresh:
+            self.between = np.full(count, count ** (-1 / float(layout.weighting)))
+        if stale:
+            self._blend(fit)
+        if stale or self.learned:
+            # Uniform weights give the guide. Steps on it read one matrix and not all.
+            weights = self.between if layout.kernels == count else np.ones(1)
+            self.solver.set_weights(weights, guide=self.between.sum() * layout.guided)
+
+    def _blend(self, fit: int) -> None:
         layout, count = self.layout, len(self.layout.members)
         self.within = np.zeros((count, len(layout.products)))
         for at, (members, fixed, solution) in enumerate(zip(layout.members, layout.weights, self.earlier, strict=True)):
             if fixed is not None:
-                self.within[at, members] = fixed[self.fit]
+                self.within[at, members] = fixed[fit]
             elif solution is not None:
                 self.within[at, members] = to_unit_sum(solution.weights[members])
-        matrices = np.arange(len(layout.block_of))
-        self.mix = np.zeros((count, len(self.factors)))
-        self.mix[layout.block_of, matrices] = np.where(
-            layout.atom_of < 0, 1, self.within[layout.block_of, layout.atom_of]
-        )
-        self.mix *= self.factors
-        self.solver.track(self.mix.max(axis=0) > 0)
-        if self.learned:
-            if fresh:
-                # Uniform weights give the guide, the blocks' average. Steps on it read one matrix and not all.
-                self.between = np.full(count, count ** (-1 / float(layout.weighting)))
-                guide = (np.arange(len(self.factors)) == len(matrices)) * self.factors * self.between.sum()
-                self.solver.set_weights(self.between @ self.mix, guide)
-            return
-        if layout.weighting == "equal" or count == 1:
+        if layout.weighting == "equal" or (count == 1 and not self.learned):
             self.between = np.ones(count)
-        else:
+        elif not self.learned:
             products = self.within @ layout.products @ self.within.T
-            self.between = weigh(str(layout.weighting), self.within @ layout.targets[self.fit], products)
-        self.solver.set_weights(self.between @ self.mix)
+            self.between = weigh(str(layout.weighting), self.within @ layout.targets[fit], products)
+        self.weights = self.between @ self.within
+        mix = np.zeros((count + layout.guided, len(self.factors)))
+        shares = np.where(layout.atom_of < 0, 1, self.within[layout.block_of, layout.atom_of])
+        mix[layout.block_of, np.arange(len(shares))], mix[count:, -1] = shares, 1
+        self.solver.set_kernels((mix if layout.kernels == count else self.between[None] @ mix) * self.factors)

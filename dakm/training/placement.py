@@ -14,7 +14,7 @@ from dakm.kernels.checks import check_role
 from dakm.kernels.kinds import Kernel
 from dakm.kernels.lazy import Kernels
 from dakm.kernels.matrices import TILE, Arrays, Computed, Matrices, Triangles, is_sparse, tile_samples
-from dakm.kernels.survey import Survey, survey
+from dakm.kernels.survey import Survey, inspect, survey
 from dakm.runtime import Runtime
 from dakm.runtime.scratch import REMEDY, require_disk, writing
 
@@ -47,15 +47,19 @@ def place(kernels: Kernels, runtime: Runtime, singly: bool = False) -> tuple[Ker
 def _checked(kernels: Kernels, runtime: Runtime, convert: bool) -> tuple[Kernels, dict[str, Survey]]:
     """Arrays that must be converted for the solver anyway are converted first, and not again in every pass."""
     m, every = len(kernels), list(kernels.kernels)
-    ready = (kernel.from_distance or kernels.resident(at) is not None for at, kernel in enumerate(every))
+    ready = (kernel.from_distance or _is_float32(kernels.resident(at)) for at, kernel in enumerate(every))
     if convert and not any(ready) and runtime.reserve(4 * m * m * len(every)):
         copies = {kernel.matrix: np.empty((m, m), np.float32) for kernel in every}
         items = [(name, rows) for name in copies for rows in kernels.panels(kernels.rows)]
-        runtime.map(partial(_copy_panel, kernels, copies), items, "convert")
+        runtime.map(partial(_copy_panel, kernels, copies), items, "convert", len(every) * m * m)
         converted = Kernels.over(Arrays(copies), every)
         with suppress(InputError):  # Found again below, with the user's own values and row numbers.
             return converted, _survey_matrices(converted, every, runtime, check=True)
     return kernels, _survey_matrices(kernels, every, runtime, check=True)
+
+
+def _is_float32(matrix: Floats | None) -> bool:
+    return matrix is not None and matrix.dtype == np.float32
 
 
 def _copy_panel(kernels: Kernels, copies: dict[str, Floats], item: tuple[str, slice]) -> None:
@@ -67,7 +71,8 @@ def _copy_panel(kernels: Kernels, copies: dict[str, Floats], item: tuple[str, sl
 
 def _survey_matrices(kernels: Kernels, wanted: list[Kernel], runtime: Runtime, check: bool) -> dict[str, Survey]:
     raw = {kernel.matrix: Kernel(kernel.matrix, kernel.matrix, kernel.width) for kernel in wanted}
-    found = dict(zip(raw, survey(kernels.replace(kernels=tuple(raw.values())), runtime, check=check), strict=True))
+    look = inspect if check else survey
+    found = dict(zip(raw, look(kernels.replace(kernels=tuple(raw.values())), runtime), strict=True))
     for name, seen in found.items():
         check_role(name, raw[name].from_distance, seen.diagonal, seen.mean)
     return found

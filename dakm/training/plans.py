@@ -31,6 +31,12 @@ class Atoms:
     def __len__(self) -> int:
         return len(self.scale)
 
+    def row(self, members: Indices | int, weights: Floats | float) -> Floats:
+        """Weights for some atoms, as a vector over all."""
+        row = np.zeros(len(self))
+        row[members] = weights
+        return row
+
     def targets_for(self, weighting: Weighting) -> Floats:
         """Polarization leaves the diagonal out, or narrow Gaussians would win weight for nothing."""
         return self.hollow_targets if weighting == "polarization" else self.targets
@@ -49,6 +55,11 @@ class Study:
     @property
     def final(self) -> int:
         return len(self.fits) - 1
+
+    @property
+    def is_single(self) -> bool:
+        """Whether there is one class and one fit."""
+        return len(self.fits) == self.targets.signs.shape[1] == 1
 
     @cached_property
     def held(self) -> Indices:

@@ -37,6 +37,11 @@ class Settings:
         """Positions in the grid, the C nearest 1 first: the order in which ties are won."""
         return np.argsort(np.abs(np.log(self.Cs)), kind="stable").tolist()
 
+    @property
+    def learns_weights(self) -> bool:
+        """Whether any weights come from MKL's solver."""
+        return self.within == "best" or not isinstance(self.within, str) or not isinstance(self.between, str)
+
     def working_kernels(self, n: int) -> int:
         """How many m × m matrices the solver will want of n kernels, if screening keeps them all."""
         wanted = self.kernel_groups

@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from dask.utils import format_bytes
 
-from dakm.arrays import Floats, Indices
+from dakm.arrays import Floats
 from dakm.digest import digest
 from dakm.errors import ResourceError
 from dakm.runtime import Runtime
 from dakm.training.paths import Batch, BatchOutcome, Layout, solve_batch
-from dakm.training.plans import Atoms, Block, Outcome, Plan, Study
-from dakm.training.workspace import materialise
+from dakm.training.plans import Atoms, Outcome, Plan, Study
+from dakm.training.workspace import lies_in_memory, materialise
 
 # Enough tasks per thread to even out classes of different difficulty, and few enough to cost nothing.
 TASKS_PER_SLOT = 8
+# Problems times samples² that outweigh what a task costs to start.
+TASK_SIZE = 2**25
 
 
 def solve(atoms: Atoms, study: Study, plans: Sequence[Plan], runtime: Runtime, label: str) -> list[Outcome]:
@@ -54,58 +57,56 @@ def _require_memory(study: Study, plans: list[Plan], runtime: Runtime) -> None:
 
 
 def _lay_out(atoms: Atoms, study: Study, plans: list[Plan], runtime: Runtime) -> list[Layout]:
-    wanted: dict[bytes, Floats] = {}
-
-    def want(members: Indices | int, weights: Floats | float) -> bytes:
-        row = np.zeros(len(atoms))
-        row[members] = weights * atoms.scale[members]
-        wanted[key := row.tobytes()] = row
-        return key
-
-    drafts = []
-    for plan in plans:
-        keys: list[list[bytes]] = [[] for _ in study.fits]
-        block_of, atom_of = [], []
-        for at, block in enumerate(plan.blocks):
-            own = [-1] if _merges(block) else list(block.members)
-            block_of += [at] * len(own)
-            atom_of += own
-            for fit, row in enumerate(keys):
-                row += [want(block.members, block.weights[fit]) if atom < 0 else want(atom, 1.0) for atom in own]  # type: ignore[index]
-        if not isinstance(plan.weighting, str):
-            members = np.concatenate([block.members for block in plan.blocks])
-            shares = [np.full(len(block.members), 1 / len(block.members) / len(plan.blocks)) for block in plan.blocks]
-            guide = want(members, np.concatenate(shares))
-            keys = [[*row, guide] for row in keys]
-        drafts.append(([tuple(row) for row in keys], np.array(block_of), np.array(atom_of)))
-    handles = dict(zip(wanted, materialise(atoms.stack, np.array(list(wanted.values())), runtime), strict=True))
+    # A lone problem wants only some rows, so it adds up and converts just those.
+    lazy = study.is_single and all(isinstance(plan.weighting, str) for plan in plans) and lies_in_memory(atoms.stack)
+    drafts = [_draft(plan, atoms, len(study.fits), lazy) for plan in plans]
+    wanted = {row.tobytes(): row for _, rows in drafts for own in rows for row in own}
+    handles = dict(zip(wanted, materialise(atoms.stack, np.array(list(wanted.values())), runtime, lazy), strict=True))
     layouts = []
-    for plan, (rows, blocks, singles) in zip(plans, drafts, strict=True):
-        distinct = {row: tuple(handles[key] for key in row) for row in rows}  # Equal fits get the same object.
-        layouts.append(
-            Layout(
-                plan.weighting,
-                plan.keep_folds,
-                [distinct[row] for row in rows],
-                blocks,
-                singles,
-                [block.members for block in plan.blocks],
-                [block.weights for block in plan.blocks],
-                atoms.targets_for(plan.weighting),
-                atoms.products,
-            )
-        )
+    for layout, rows in drafts:
+        keys = [tuple(row.tobytes() for row in own) for own in rows]
+        distinct = {own: tuple(handles[key] for key in own) for own in keys}  # Equal fits get the same object.
+        layouts.append(replace(layout, handles=[distinct[own] for own in keys]))
     return layouts
 
 
-def _merges(block: Block) -> bool:
-    """Whether to write the block's sum, once per distinct weighting, rather than have the solver add up its members."""
-    return block.weights is not None and len({row.tobytes() for row in block.weights}) <= len(block.members)
+def _draft(plan: Plan, atoms: Atoms, fits: int, lazy: bool) -> tuple[Layout, list[list[Floats]]]:
+    """A layout without handles, and for each fit the weights of the stack's kernels in each matrix that it wants."""
+    rows: list[list[Floats]] = [[] for _ in range(fits)]
+    block_of, atom_of = list[int](), list[int]()
+    for at, block in enumerate(plan.blocks):
+        # A block's sum is written once per distinct weighting, unless those outnumber its members.
+        if block.weights is not None and not lazy and len(set(map(bytes, block.weights))) <= len(block.members):
+            own, matrices = [-1], [[atoms.row(block.members, weights)] for weights in block.weights]
+        else:
+            own, matrices = list(block.members), [[atoms.row(atom, 1.0) for atom in block.members]] * fits
+        block_of, atom_of = block_of + [at] * len(own), atom_of + own
+        for row, new in zip(rows, matrices, strict=True):
+            row += new
+    guided = not isinstance(plan.weighting, str) and all(block.weights is not None for block in plan.blocks)
+    if guided:
+        guide = np.mean([atoms.row(block.members, 1 / len(block.members)) for block in plan.blocks], axis=0)
+        rows = [[*own, guide] for own in rows]
+    layout = Layout(
+        weighting=plan.weighting,
+        keep_folds=plan.keep_folds,
+        handles=[],
+        guided=guided,
+        block_of=np.array(block_of),
+        atom_of=np.array(atom_of),
+        members=[block.members for block in plan.blocks],
+        weights=[block.weights for block in plan.blocks],
+        targets=atoms.targets_for(plan.weighting),
+        products=atoms.products,
+    )
+    return layout, [[row * atoms.scale for row in own] for own in rows]
 
 
 def _batches(study: Study, plans: list[Plan], slots: int) -> list[Batch]:
     classes, fits = study.targets.signs.shape[1], len(study.fits)
-    wanted = -(-TASKS_PER_SLOT * slots // len(plans))
+    problems = len(plans) * classes * fits * len(study.Cs)
+    tasks = np.clip(problems * len(study.targets) ** 2 // TASK_SIZE, 2 * slots - 1, TASKS_PER_SLOT * slots)
+    wanted = -(-tasks // len(plans))
     # A class's fits stay together unless that would leave threads idle.
     fit_parts = min(fits, -(-2 * slots // (classes * len(plans)))) if slots > 1 else 1
     batches = []

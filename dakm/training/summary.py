@@ -129,9 +129,9 @@ def _repair(expert: Expert, position: int, chosen: int, job: Job) -> tuple[Indic
     m, classes = job.targets.signs.shape
     alone = expert.plan.blocks[position].earlier or expert.outcome
     kept, used = np.zeros((classes, m), bool), np.zeros((classes, len(expert.plan.blocks) * m), bool)
-    for label in range(classes):
-        kept[label, alone.solutions[label, job.study.final, chosen].support] = True
-        used[label, expert.outcome.solutions[label, job.study.final, chosen].support] = True
+    for marks, outcome in ((kept, alone), (used, expert.outcome)):
+        supports = [outcome.solutions[label, job.study.final, chosen].support for label in range(classes)]
+        marks[np.repeat(np.arange(classes), list(map(len, supports))), np.concatenate(supports)] = True
     return kept.sum(axis=1), (used[:, position * m : (position + 1) * m] & ~kept).sum(axis=1)
 
 

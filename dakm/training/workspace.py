@@ -5,90 +5,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from dakm import cancel
 from dakm.arrays import Floats
 from dakm.digest import digest
 from dakm.kernels.copies import transposed
 from dakm.kernels.matrices import TILE
 from dakm.kernels.mixed import Mixture, Stack
 from dakm.runtime import Runtime
-from dakm.runtime.scratch import REMEDY, Scratch, writing
-from dakm.solver import CachedRows, ResidentRows, Rows
+from dakm.solver import Rows
+from dakm.training.scratch_files import ScratchFiles
 
 # The share of a task's memory that goes to rows of kernels. Most of the rest holds the working set's sub-block.
 ROW_SHARE = 0.55
-
-
-@dataclass(frozen=True)
-class ScratchFiles:
-    """Some of a stack's kernels as raw float32 files: m rows, then the diagonal.
-
-    Any task that needs them helps to write them, panel by panel under file locks. So a host holds one copy whatever its
-    number of workers, a host that joins late makes its own, and the panel of a killed worker is simply done again.
-    """
-
-    stack: Stack
-    which: tuple[int, ...]
-    scratch: Scratch
-    name: str
-    strip: int  # tiles of each kernel that are held before they are written
-
-    def path(self, at: int | str) -> Path:
-        return self.scratch.location / f"{self.name}-{at}"
-
-    def fill(self, only: int | None = None) -> None:
-        """Make sure that one panel is written, or all of them."""
-        if self.path("complete").exists():
-            return
-        self.scratch.folder()
-        panels = self.stack.base.panels(self.stack.base.rows)
-        pending = list(range(len(panels))) if only is None else [only]
-        with writing(self.scratch.location, REMEDY):
-            patience = 0.0
-            while pending := [panel for panel in pending if not self._try_panel(panel, panels, patience)]:
-                patience = 0.1
-            if only is None:
-                self.path("complete").touch()
-
-    def _try_panel(self, panel: int, panels: list[slice], patience: float) -> bool:
-        cancel.check()
-        done = self.path(f"done-{panel}")
-        try:
-            if not done.exists():
-                with FileLock(self.path(f"lock-{panel}"), timeout=patience):
-                    if not done.exists():
-                        self._write_panel(panels[panel], panels)
-                        done.touch()
-        except Timeout:
-            return False
-        return True
-
-    def _write_panel(self, rows: slice, panels: list[slice]) -> None:
-        m, height = len(self.stack.base), rows.stop - rows.start
-        held = np.empty((len(self.which), height, min(m, self.strip * TILE)), np.float32)
-        for first in range(0, len(panels), self.strip):
-            strip = panels[first : first + self.strip]
-            left, right = strip[0].start, strip[-1].stop
-            for columns in strip:
-                for at, tile in self.stack.read(self.which, rows, columns):
-                    held[self.which.index(at), :, columns.start - left : columns.stop - left] = tile
-            for at, values in zip(self.which, held[:, :, : right - left], strict=True):
-                self.path(at).touch()
-                with self.path(at).open("r+b") as file:
-                    pieces = [(rows.start + row, left, values[row]) for row in range(height)]
-                    if right - left == m:
-                        pieces = [(rows.start, 0, values)]
-                    if left <= rows.start < right:
-                        pieces.append((m, rows.start, values.diagonal(rows.start - left).copy()))
-                    for row, column, piece in pieces:
-                        file.seek(4 * (row * m + column))
-                        file.write(piece)
 
 
 @dataclass(frozen=True)
@@ -101,14 +32,17 @@ class Handle:
     at: int = 0
 
 
-def materialise(stack: Stack, weights: Floats, runtime: Runtime) -> list[Handle]:
-    """One handle per row of `weights` (wanted, len(stack)). What the job has made before is not made again."""
+def materialise(stack: Stack, weights: Floats, runtime: Runtime, lazy: bool) -> list[Handle]:
+    """One handle per row of `weights` (wanted, len(stack)). What the job has made before is not made again.
+
+    With `lazy`, float64 matrices are left for the solver to convert row by row.
+    """
     identity = stack.identity
     keys = [("matrix", identity, digest(row)) for row in weights]
     with runtime.lock("workspace"):
         missing = {}
         for key, row in zip(keys, weights, strict=True):
-            handle = runtime.shared.get(key) or _in_place(stack, row)
+            handle = runtime.shared.get(key) or _in_place(stack, row, lazy)
             if handle:
                 runtime.shared[key] = handle
             else:
@@ -125,19 +59,24 @@ def require_room(m: int, count: int, runtime: Runtime) -> None:
         runtime.require_scratch(4 * m * (m + 1) * count)
 
 
-def _in_place(stack: Stack, weights: Floats) -> Handle | None:
+def lies_in_memory(stack: Stack) -> bool:
+    return not stack.mixtures and all(stack.base.resident(at) is not None for at in range(len(stack)))
+
+
+def _in_place(stack: Stack, weights: Floats, lazy: bool) -> Handle | None:
     used = np.flatnonzero(weights)
     if len(used) > 1 or used[0] >= len(stack.base.kernels) or not 1e-10 < weights[used[0]] < 1e10:
         return None
     matrix = stack.base.resident(used[0])
-    return None if matrix is None else Handle(matrix, weights[used[0]])
+    return None if matrix is None or (matrix.dtype != np.float32 and not lazy) else Handle(matrix, weights[used[0]])
 
 
 def _write(stack: Stack, which: range, runtime: Runtime) -> list[Handle]:
     m, panels = len(stack.base), stack.base.panels(stack.base.rows)
     if runtime.reserve(4 * m * m * len(which)):
         matrices = {at: np.empty((m, m), np.float32) for at in which}
-        runtime.map(partial(_write_upper, stack, matrices), [panels[at:] for at in range(len(panels))], "represent")
+        triangle = [panels[at:] for at in range(len(panels))]
+        runtime.map(partial(_write_upper, stack, matrices), triangle, "represent", stack.base.entries)
         return [Handle(matrix) for matrix in matrices.values()]
     tiles = 4 * min(m, TILE) ** 2 * len(which)
     runtime.require_memory(3 * tiles, f"Writing {len(which)} working kernels")
@@ -158,39 +97,19 @@ def _write_upper(stack: Stack, matrices: dict[int, Floats], panels: list[slice])
 
 
 @contextmanager
-def open_rows(handles: Sequence[Handle], m: int, memory: int) -> Iterator[Rows]:
-    """Scratch files are mapped if they fit in `memory`, since a mapping counts against it, and else read by rows."""
-    on_disk = [(handle.files, handle.at) for handle in handles if handle.files]
-    for files, _ in on_disk:
-        files.fill()
-    if 4 * m * m * len(on_disk) <= ROW_SHARE * memory:
-        yield ResidentRows(
-            [
-                np.memmap(handle.files.path(handle.at), np.float32, "r", shape=(m, m))
-                if handle.files
-                else handle.matrix
-                for handle in handles
-            ]
-        )
-        return
+def open_rows(handles: Sequence[Handle], count: int, m: int, memory: int) -> Iterator[Rows]:
+    """Rows of `count` kernels. Scratch files are mapped only if they fit `memory`, as a mapping counts against it."""
+    budget, on_disk = int(ROW_SHARE * memory), 4 * m * m * sum(handle.files is not None for handle in handles)
     with ExitStack() as opened:
-        sources: list[Any] = [
-            opened.enter_context(handle.files.path(handle.at).open("rb", buffering=0))
-            if handle.files
-            else handle.matrix
-            for handle in handles
-        ]
 
-        def read(kernel: int, row: int, out: Floats) -> None:
-            source = sources[kernel]
-            if isinstance(source, np.ndarray):
-                out[:] = source[row] if row < m else source.diagonal()
-                return
-            source.seek(4 * m * row)
-            if source.readinto(out) != out.nbytes:
-                raise OSError(f"The scratch file {source.name} was cut short while in use.")
+        def source(handle: Handle) -> Any:
+            if handle.files is None:
+                return handle.matrix
+            handle.files.fill()
+            return (
+                handle.files.mapped(handle.at)
+                if on_disk <= budget
+                else opened.enter_context(handle.files.reader(handle.at))
+            )
 
-        diagonal = np.empty((len(handles), m), np.float32)
-        for kernel, out in enumerate(diagonal):
-            read(kernel, m, out)
-        yield CachedRows(read, diagonal, int(ROW_SHARE * memory))
+        yield Rows([source(handle) for handle in handles], count, budget - on_disk if on_disk <= budget else budget)

@@ -16,7 +16,7 @@ from dakm.methods.calibration import calibrate
 from dakm.methods.folds import stratified_folds
 from dakm.methods.grouping import cluster
 from dakm.methods.targets import Targets
-from dakm.solver import Effort, ResidentRows, Solver
+from dakm.solver import Effort, Rows, Solver
 from data_sets import MULTI_VIEW
 
 SPLITS = 5
@@ -27,12 +27,11 @@ SHRINK = 30.0
 def block_scores(K: Any, T: Any, targets: Targets) -> tuple[Any, Any]:
     """Held-out and test scores, (Cs, samples, classes), of the SVMs on one kernel."""
     spread, grid = np.float32(K.diagonal().mean() - K.mean()), np.array(C_GRID)
-    solver, folds = Solver(ResidentRows([K / spread]), Effort()), stratified_folds(targets, 5, 0)
+    solver, folds = Solver(Rows([K / spread]), Effort()), stratified_folds(targets, 5, 0)
     held, new = (np.empty((len(grid), count, targets.signs.shape[1]), np.float32) for count in (len(K), len(T)))
     for label, signs in enumerate(targets.signs.T):
         solver.set_labels(signs)
         for rows in (*(fold.held for fold in folds), np.zeros(0, np.int64)):
-            solver.start_from(0.0)
             solver.set_costs(grid[0] * ~np.isin(np.arange(len(K)), rows))
             path = solver.follow(grid, rows, keep=not len(rows))
             held[:, rows, label] = path.scores

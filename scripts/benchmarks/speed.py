@@ -25,7 +25,7 @@ from dakm.estimators.classifiers import C_GRID
 from dakm.kernels.functions import Measure
 from dakm.kernels.matrices import Computed
 from dakm.runtime import open_runtime
-from dakm.solver import Effort, ResidentRows, Solver
+from dakm.solver import Effort, Rows, Solver
 from dakm.solver.mkl import gap_goal
 from dakm.training.placement import upper_tiles
 from data_sets import fashion_mnist, load
@@ -62,7 +62,7 @@ def agree(ours: Any, theirs: Any, tolerance: float = 0.02) -> str:
 
 
 def solver_scores(problem: Problem, signs: Any, grid: tuple[float, ...]) -> list[tuple[Any, float]]:
-    solver, found = Solver(ResidentRows(problem.train), Effort()), []
+    solver, found = Solver(Rows(problem.train), Effort()), []
     for own in signs:
         solver.set_labels(own)
         solver.set_costs(np.full(len(own), grid[0]))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dakm.solver import Effort, ResidentRows, Solver
+from dakm.solver import Effort, Rows, Solver
 
 
 def normalised(kernel: Any, train: Any) -> Any:
@@ -16,7 +16,7 @@ def normalised(kernel: Any, train: Any) -> Any:
 
 def solver_for(*blocks: Any, tol: float = 1e-3) -> Solver:
     """The SVM on one square kernel, or the AKM on several."""
-    return Solver(ResidentRows(blocks), Effort(tol), np.arange(len(blocks)))
+    return Solver(Rows(blocks), Effort(tol), np.arange(len(blocks)))
 
 
 def solve(solver: Solver, signs: Any, cost: Any) -> tuple[Any, float]:

@@ -20,3 +20,10 @@ def test_against_scikit_learn_and_scipy(rows, columns, d):
     np.testing.assert_allclose(
         histograms.intersection(left, right), np.minimum(left[:, None], right).sum(axis=2), atol=1e-5
     )
+
+
+@pytest.mark.parametrize("rows", [1, 31, 32, 100])
+def test_one_set_against_itself_is_mirrored(rows):
+    X = np.random.default_rng(rows).dirichlet(np.full(200, 0.2), rows).astype(np.float32)
+    np.testing.assert_allclose(histograms.chi2(X, X), -additive_chi2_kernel(X.astype(float)), atol=1e-5)
+    np.testing.assert_allclose(histograms.cityblock(X, X), cdist(X, X, "cityblock"), atol=1e-5)

@@ -58,3 +58,12 @@ def test_the_identity_has_no_relevance_and_no_polarization_without_its_diagonal(
     sums = sums_in_parts([np.eye(60, dtype=np.float32)], labels)
     assert not relevance(sums, sums.forms, labels).passes.any()
     np.testing.assert_allclose(sums.hollow_forms(labels), 0, atol=1e-4)
+
+
+def test_kernels_of_any_scale_align_alike():
+    X, y = views(3, 70, 5)
+    kernels, labels, scales = [gaussian(x) for x in X], centred_labels(one_vs_all(y)), [1e-30, 1e-14, 1, 1e14, 1e33]
+    plain = sums_in_parts(kernels, labels)
+    scaled = sums_in_parts([K * np.float32(scale) for K, scale in zip(kernels, scales, strict=True)], labels)
+    np.testing.assert_allclose(scaled.alignment(True), plain.alignment(True), atol=1e-5)
+    np.testing.assert_allclose(scaled.forms / np.array(scales)[:, None], plain.forms, rtol=1e-4)

@@ -8,8 +8,9 @@ import pytest
 from dakm import cancel
 from dakm.errors import ResourceError
 from dakm.runtime import open_runtime
+from dakm.runtime.base import TASK_ENTRIES
 from dakm.runtime.threads import BASELINE
-from dakm.training import workspace
+from dakm.training import scratch_files, workspace
 
 
 def leaving(megabytes):
@@ -42,6 +43,14 @@ def test_a_failure_stops_the_other_tasks():
     assert stopped.is_set()
 
 
+@pytest.mark.parametrize(("entries", "tasks"), [(None, 7), (10, 0), (3 * TASK_ENTRIES, 3), (99 * TASK_ENTRIES, 7)])
+def test_light_items_share_tasks_and_keep_their_order(entries, tasks):
+    totals = [0]
+    with open_runtime(2, lambda label, done, total: totals.append(total)) as runtime:
+        assert runtime.map(str, range(7), "name", entries) == list("0123456")
+    assert totals[-1] == tasks
+
+
 @pytest.mark.parametrize("source", ["features", "store"])
 def test_two_threads_give_the_same_model(problem, scratch, source):
     problem.check(source, n_jobs=2)
@@ -50,9 +59,9 @@ def test_two_threads_give_the_same_model(problem, scratch, source):
 @pytest.mark.parametrize(("source", "method"), [("features", "akm"), ("arrays", "equal"), ("store", "mkl")])
 def test_out_of_core_gives_the_same_model(problem, scratch, monkeypatch, source, method):
     monkeypatch.setattr(workspace, "ROW_SHARE", 0.3)  # Less than one kernel.
-    cached, original = [], workspace.CachedRows
+    cached, original = [], scratch_files.Reader
     monkeypatch.setattr(
-        workspace, "CachedRows", lambda *args: cached.append(list(scratch.glob("*/*"))) or original(*args)
+        scratch_files, "Reader", lambda *args: cached.append(list(scratch.glob("*/*"))) or original(*args)
     )
     with leaving(13):
         problem.check(source, method, n_jobs=1)

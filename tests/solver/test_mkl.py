@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from sklearn.datasets import make_classification
 
 from dakm import MKLClassifier
-from dakm.solver import Effort, ResidentRows, Solver, learn_weights
+from dakm.solver import Effort, Rows, Solver, learn_weights
 from tests.oracles import gaussian, kernel_problem, mkl_gap, one_vs_all, spread, svc, views
 
 
@@ -12,10 +13,10 @@ def test_duality_gap(p, seed, C):
     X, y = views(seed, 300, 3, classes=3)
     kernels = [gaussian(x, width=width) for x in X for width in (0.2, 1, 8)]
     kernels, y = [K / np.float32(spread(K)) for K in kernels], np.where(y == 0, 1.0, -1.0)
-    solver = Solver(ResidentRows(kernels), Effort())
+    solver = Solver(Rows(kernels), Effort())
     solver.set_labels(y)
     solver.set_costs(np.full(300, C))
-    found = learn_weights(solver, np.eye(9), p, np.full(9, 9 ** (-1 / p)))
+    found = learn_weights(solver, p, np.full(9, 9 ** (-1 / p)))
     assert found.converged
     assert np.linalg.norm(found.weights, p) == pytest.approx(1)
     assert mkl_gap(kernels, y, found.weights, p, C) < 1e-3
@@ -49,3 +50,10 @@ def test_l1_on_many_unlike_kernels_does_not_wander():
     kernels = [gaussian(x) for x in X]
     l1, l2 = (MKLClassifier("precomputed", weighting=p, C=10, cv=None, screen=False).fit(kernels, y) for p in (1, 2))
     assert l1.n_iter_ < 6 * l2.n_iter_
+
+
+def test_l1_keeps_its_weights_off_zero_where_every_kernel_is_needed():
+    X, y = make_classification(400, 40, n_informative=40, n_redundant=0, random_state=0)
+    kernels = [gaussian(X[:, at::20]) for at in range(20)]
+    l1, l2 = (MKLClassifier("precomputed", weighting=p, C=100, cv=None, screen=False).fit(kernels, y) for p in (1, 2))
+    assert l1.n_iter_ < 4 * l2.n_iter_

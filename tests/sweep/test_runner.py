@@ -57,6 +57,7 @@ def test_runs_share_their_alignments_and_svms(store, tmp_path, monkeypatch):
         return real(self, function, items, label)
 
     monkeypatch.setattr(Runtime, "_graph", counted)
+    monkeypatch.setattr(Runtime, "_is_small", lambda self, entries: False)
     sweep = {"store": store, "splits": "one", "method": "mkl", "kernel_groups": 2, "within": "l2"} | QUICK
     run_sweep(sweep, tmp_path / "one", n_jobs=2)
     alone = graphs.copy()
