@@ -1,5 +1,7 @@
 """The errors that dakm raises on purpose. The command line prints them without a traceback."""
 
+from collections.abc import Iterable
+
 
 class DakmError(Exception):
     """A problem that the user can mend."""
@@ -15,3 +17,9 @@ class DamagedError(InputError):
 
 class ResourceError(DakmError, RuntimeError):
     """Memory, disk or workers cannot carry the job."""
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """The first few items, for a message."""
+    words = [str(item) for item in items]
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")

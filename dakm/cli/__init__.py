@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App
 
-from dakm.cli.data import align, build, info, verify
+from dakm.cli.build import build
+from dakm.cli.data import align, info, verify
 from dakm.cli.demo import demo
 from dakm.cli.display import note
 from dakm.cli.models import evaluate, predict, train

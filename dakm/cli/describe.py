@@ -94,9 +94,8 @@ def describe_model(estimator: Any, json: bool, **more: Any) -> None:
                 "validation_score": validation and validation.score,
             }
         )
-    where = f" of {origin.location}{f', split {origin.split}' if origin.split else ''}" if origin else ""
     kind = f"{len(estimator.classes_)} {'labels' if estimator._model.kind == 'multilabel' else 'classes'}"
-    say(f"{type(estimator).__name__} for {kind}, trained on {estimator._inputs.samples:,} samples{where}")
+    say(f"{type(estimator).__name__} for {kind}, trained on {estimator._inputs}")
     for name, why in summary.dropped.items():
         say(f"Dropped {name}: {why}")
     if summary.screening_note:

@@ -45,7 +45,7 @@ def _placed(kernels: Kernels, runtime: Runtime) -> tuple[Kernels, Indices]:
     """Checked, and with the samples in their stored order, which is returned too."""
     check_square(kernels)
     order = np.argsort(kernels.rows, kind="stable")
-    return place(kernels[np.ix_(order, order)], runtime)[0], order
+    return place(kernels[np.ix_(order, order)], runtime).kernels, order
 
 
 def sums_of(kernels: Kernels, vectors: Floats, runtime: Runtime) -> Sums:

@@ -19,7 +19,8 @@ from dakm.errors import InputError
 from dakm.estimators import features
 from dakm.estimators.inputs import Inputs, as_kernels, check_square, match_kernels, match_views, stored_inputs
 from dakm.estimators.labels import make_folds, read_labels
-from dakm.estimators.parameters import make_settings, outputs
+from dakm.estimators.parameters import make_settings
+from dakm.estimators.scoring import outputs
 from dakm.kernels.kinds import KernelChoice
 from dakm.kernels.lazy import HOW, Kernels
 from dakm.limits import check_limit
@@ -30,6 +31,8 @@ from dakm.training.pipeline import Trained, train
 from dakm.training.prediction import scores
 from dakm.training.screen import ALL_CONSTANT
 from dakm.training.summary import Summary
+
+ONLY_PRIORS = "No kernel predicts the labels on held-out samples, so the model predicts the class priors."
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -44,7 +47,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train on features or kernels. Samples that share a value of `groups`, such as a patient, stay in one fold."""
-        make_settings(self.get_params(deep=False))
+        make_settings(vars(self))
         with self._runtime(self.n_jobs) as runtime:
             return self._fit(X, y, sample_weight, groups, runtime)
 
@@ -124,7 +127,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if groups is None and not views and isinstance(self.cv, Integral) and len(np.unique(kernels.rows)) < samples:
             groups = kernels.rows  # Copies of a sample, as in a bootstrap, must not validate each other.
         labelled = read_labels(y, samples, self.class_weight, sample_weight, groups)
-        settings = make_settings(self.get_params(deep=False), labelled.targets.kind, labelled.classes)
+        settings = make_settings(vars(self), labelled.targets.kind, labelled.classes)
         if views:
             choice = KernelChoice.of(list(views), self.kernel, self.kernel_params, self.standardize)
             kernels, measures = features.training_kernels(views, labelled.rows, choice)
@@ -226,5 +229,4 @@ def _warn(model: Model, summary: Summary) -> None:
         message = "No kernel predicts the labels: each is constant, as far as float32 shows. Standardise the features."
         warnings.warn(message, UserWarning, stacklevel=4)
     elif not model.terms:
-        message = "No kernel predicts the labels on held-out samples, so the model predicts the class priors."
-        warnings.warn(message, UserWarning, stacklevel=4)
+        warnings.warn(ONLY_PRIORS, UserWarning, stacklevel=4)

@@ -44,6 +44,11 @@ class Inputs:
         """Of the training samples, or None."""
         return self.origin.ids if self.origin else self.column_ids
 
+    def __str__(self) -> str:
+        origin = self.origin
+        where = f" of {origin.location}{f', split {origin.split}' if origin.split else ''}" if origin else ""
+        return f"{self.samples:,} samples{where}"
+
 
 def as_kernels(X: Any, distance: bool) -> Kernels:
     if not isinstance(X, Kernels):

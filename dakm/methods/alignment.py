@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dakm.arrays import Floats
+from dakm.arrays import Floats, ratio
 from dakm.lanes import aligned, padded
 from dakm.methods.row_sums import SMALL, RowSums, sum_rows
 
@@ -135,11 +135,6 @@ def spreads(diagonals: Floats, means: Floats) -> Floats:
     """mean(diag K) − mean(K), the variance of the samples in the kernel's feature space; 0 for a constant kernel."""
     spread = diagonals.mean(axis=1, dtype=np.float64) - means
     return np.where(spread > CONSTANT * np.abs(means), spread, 0)
-
-
-def ratio(top: Floats, bottom: Floats) -> Floats:
-    """top / bottom, with 0 / 0 = 0."""
-    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
 def centred_labels(labels: Floats, rows: Floats | slice = slice(None)) -> Floats:

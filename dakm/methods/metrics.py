@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from dakm.arrays import Floats, Indices
-from dakm.methods.alignment import ratio
+from dakm.arrays import Floats, Indices, ratio
 from dakm.methods.targets import Targets
 
 

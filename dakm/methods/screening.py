@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from dakm.arrays import Floats, Mask
-from dakm.methods.alignment import Sums, ratio
+from dakm.arrays import Floats, Mask, ratio
+from dakm.methods.alignment import Sums
 
 MIN_SAMPLES = 50
 CUT = 4.0

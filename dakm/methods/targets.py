@@ -6,9 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dakm.arrays import Floats, Indices, Mask
+from dakm.arrays import Floats, Indices, Mask, ratio
 from dakm.errors import InputError
-from dakm.methods.alignment import ratio
 
 TaskKind = Literal["binary", "multiclass", "multilabel"]
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dakm.arrays import Floats
+from dakm.arrays import Floats, ratio
 from dakm.errors import InputError
-from dakm.methods.alignment import ratio
 from dakm.solver.quadratic import nonnegative_minimum
 
 Weighting = str | float

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dakm.estimators.base import Classifier
+from dakm.estimators.base import ONLY_PRIORS, Classifier
 from dakm.methods.screening import CUT
 from dakm.report.fitted import group_of, is_grouped, scored_classes, summary_of, weights_vary
 from dakm.report.kernels import plot_alignment, plot_block_weights, plot_kernel_weights, plot_support
@@ -17,9 +17,7 @@ COMMONEST_MISTAKES = 10
 
 
 def model_page(model: Classifier, name: str | None) -> Page:
-    summary, origin = summary_of(model), model._inputs.origin
-    where = f" of {origin.location}{f', split {origin.split}' if origin.split else ''}" if origin else ""
-    subtitle = f"{type(model).__name__}, trained on {count(model._inputs.samples, 'sample')}{where}"
+    summary, subtitle = summary_of(model), f"{type(model).__name__}, trained on {model._inputs}"
     figures = {}
     if summary.validation:
         figures[f"validation {summary.validation.scoring}"] = number(summary.validation.score)
@@ -38,7 +36,7 @@ def model_page(model: Classifier, name: str | None) -> Page:
 def _notes(model: Classifier) -> list[str]:
     summary, notes = model.summary_, []
     if not model._model.terms:
-        notes.append("No kernel predicts the labels on held-out samples, so the model predicts the class priors.")
+        notes.append(ONLY_PRIORS)
     if summary.validation is None:
         notes.append("No samples were held out in training, so there are no validation scores.")
     if summary.unconverged:

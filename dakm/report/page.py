@@ -9,7 +9,7 @@ from dakm.estimators.persistence import load
 from dakm.report.model_page import model_page
 from dakm.report.parts import Page
 from dakm.report.sweeps import sweep_page
-from dakm.storage.atomic import replacing
+from dakm.storage.atomic import first_line, refuse_other, replacing
 from dakm.sweep import Results, read_results
 
 
@@ -18,7 +18,7 @@ def write_report(source: Any, path: str | os.PathLike[str]) -> None:
 
     `source` is a fitted classifier, a model file, a sweep's results or a sweep's folder.
     """
-    _refuse_other_file(Path(path))
+    refuse_other(path, lambda old: first_line(old).lower().startswith(b"<!doctype html"), "is not an HTML page")
     with replacing(path) as partial:
         partial.write_text(_page(source).html(), encoding="utf-8", errors="replace")
 
@@ -31,11 +31,3 @@ def _page(source: Any) -> Page:
             raise InputError(f"{source} does not exist. Give a model file or a sweep's folder.")
         name, source = path.resolve().name, read_results(path) if path.is_dir() else load(path)
     return sweep_page(source, name) if isinstance(source, Results) else model_page(source, name)
-
-
-def _refuse_other_file(path: Path) -> None:
-    """A mistyped command must not put a page in the place of a model or of results."""
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
-            if not file.read(64).lower().startswith(b"<!doctype html"):
-                raise InputError(f"{path} exists and is not an HTML page, so it is left alone. Choose another name.")

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import FormatStrFormatter
 
+from dakm.arrays import ratio
 from dakm.errors import InputError
 from dakm.estimators.base import Classifier
-from dakm.methods.alignment import ratio
 from dakm.methods.weightings import to_unit_sum
 from dakm.report import drawing
 from dakm.report.drawing import COLOURS, GREY, INK, Canvas, margin, span

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,6 +19,17 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: the folder {target.parent} is read-only.")
+
+
+def refuse_other(path: str | os.PathLike[str], is_like: Callable[[Path], bool], unlike: str) -> None:
+    """A mistyped command must not put its output in the place of someone's data: only of its own like."""
+    if Path(path).is_file() and Path(path).stat().st_size and not is_like(Path(path)):
+        raise InputError(f"{path} exists and {unlike}, so it is left alone. Choose another name.")
+
+
+def first_line(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.readline(2**16).strip()
 
 
 @contextmanager

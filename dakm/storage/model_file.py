@@ -36,11 +36,8 @@ def write_model(path: str | os.PathLike[str], contents: Any) -> None:
         archive.writestr(HEADER, json.dumps({"format": FORMAT, "contents": encode(contents, put_array)}))
 
 
-def refuse_other_file(path: str | os.PathLike[str]) -> None:
-    """A mistyped command must not put a model in the place of someone's data."""
-    occupied = Path(path).is_file() and Path(path).stat().st_size and Path(path).suffix != ".dakm"
-    if occupied and not (zipfile.is_zipfile(path) and zipfile.Path(path, HEADER).exists()):
-        raise InputError(f"{path} exists and is not a dakm model, so it is left alone. Choose another name.")
+def is_model(path: Path) -> bool:
+    return path.suffix == ".dakm" or (zipfile.is_zipfile(path) and zipfile.Path(path, HEADER).exists())
 
 
 def read_model(path: str | os.PathLike[str], classes: Iterable[type], restore: Callable[[Any], Any]) -> Any:

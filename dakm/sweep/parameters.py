@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from dakm.errors import InputError
+from dakm.errors import InputError, listing
 from dakm.estimators.base import Classifier
 from dakm.estimators.classifiers import METHODS
 from dakm.estimators.parameters import make_settings
 from dakm.methods.weightings import Weighting
-from dakm.storage.formats.faults import listing
 from dakm.storage.store import Store
 from dakm.training.groups import named_groups
 

@@ -2,6 +2,7 @@
 
 import uuid
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -19,11 +20,14 @@ from dakm.runtime import Runtime
 from dakm.runtime.scratch import REMEDY, require_disk, writing
 
 
-def place(kernels: Kernels, runtime: Runtime, singly: bool = False) -> tuple[Kernels, dict[str, Survey]]:
-    """Returns the kernels to train on, and what is already known of those that are their matrices.
+@dataclass(frozen=True)
+class Placed:
+    kernels: Kernels  # to train on
+    surveys: dict[str, Survey]  # what is already known of those that are their matrices
 
-    `singly` says that the solver will want the kernels one by one, and not only sums of them.
-    """
+
+def place(kernels: Kernels, runtime: Runtime, singly: bool = False) -> Placed:
+    """`singly` says that the solver will want all rows of the kernels one by one, and not only sums of them."""
     surveys: dict[str, Survey] = {}
     if kernels.matrices.stored:
         runtime.everywhere(kernels.matrices.probe)
@@ -41,7 +45,7 @@ def place(kernels: Kernels, runtime: Runtime, singly: bool = False) -> tuple[Ker
     unknown = [kernel for kernel in pending if kernel.matrix not in means]
     means |= {name: found.mean for name, found in _survey_matrices(kernels, unknown, runtime, check=False).items()}
     plain = {kernel.name: surveys[kernel.matrix] for kernel in kernels.kernels if surveys and not kernel.from_distance}
-    return kernels.with_rates(means.__getitem__), plain
+    return Placed(kernels.with_rates(means.__getitem__), plain)
 
 
 def _checked(kernels: Kernels, runtime: Runtime, convert: bool) -> tuple[Kernels, dict[str, Survey]]:

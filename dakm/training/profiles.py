@@ -36,9 +36,8 @@ def profile(kernels: Kernels, job: Job) -> Profile:
         runtime.once("room", partial(require_room, len(kernels), job.settings.working_kernels(n), runtime))
     # The entry also keeps the matrices alive, so that their identity is not given to others.
     singly = job.settings.working_kernels(n) >= n and (job.settings.learns_weights or not job.study.is_single)
-    _, (placed, surveys) = runtime.once(
-        ("placed", kernels.identity), lambda: (kernels, place(kernels, runtime, singly))
-    )
+    _, found = runtime.once(("placed", kernels.identity), lambda: (kernels, place(kernels, runtime, singly)))
+    placed, surveys = found.kernels, found.surveys
     stack, sums, vectors = Stack(placed), None, _vectors(job, job.settings.screen)
     if n == 1:
         seen = (

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dakm.arrays import Floats, Indices
+from dakm.errors import listing
 from dakm.kernels.mixed import Stack
 from dakm.methods.alignment import Sums, centred_labels
 from dakm.methods.calibration import calibrate, losses
@@ -42,7 +43,7 @@ def screen(measured: Profile, job: Job) -> Screened:
     if not len(passed):
         return Screened(varying, dropped, found.z, "No kernel passed screening, so all are kept.")
     if len(passed) < len(varying) and _help_jointly(measured, varying, passed, job):
-        failed = ", ".join(names[at] for at in np.setdiff1d(varying, passed))
+        failed = listing(names[at] for at in np.setdiff1d(varying, passed))
         return Screened(
             varying, dropped, found.z, f"Kept though unrelated to the labels alone, as they help jointly: {failed}."
         )

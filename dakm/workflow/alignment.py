@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dakm.arrays import Floats
+from dakm.arrays import Floats, ratio
 from dakm.estimators.labels import read_labels
 from dakm.kernels.mixed import Stack
-from dakm.methods.alignment import centred_labels, cosine_with_labels, ratio, spreads
+from dakm.methods.alignment import centred_labels, cosine_with_labels, spreads
 from dakm.methods.grouping import cluster
 from dakm.methods.screening import relevance
 from dakm.runtime import Runtime
@@ -31,7 +31,7 @@ class Aligned:
 def align_store(store: Store, split: Split, similarity: str, count: int, runtime: Runtime) -> Aligned:
     labelled = read_labels(labels_as_y(store.labels, split.fitted), len(split.fitted))
     rows, labels = split.fitted[labelled.rows], centred_labels(labelled.targets.signs)
-    kernels, _ = place(store.kernels()[np.ix_(rows, rows)], runtime)
+    kernels = place(store.kernels()[np.ix_(rows, rows)], runtime).kernels
     sums = measure(Stack(kernels), range(len(kernels.kernels)), labels, runtime)
     alignment = sums.alignment(centred=similarity != "alignment")
     distances = 1 - alignment

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from dakm.arrays import Floats, Indices
+from dakm.arrays import Floats, Indices, ratio
 from dakm.errors import InputError
 from dakm.estimators.base import Classifier
 from dakm.estimators.inputs import same_store
-from dakm.methods.alignment import ratio
 from dakm.methods.metrics import accuracy, average_precision, decide, mean_defined, voc_average_precision
 from dakm.methods.targets import Targets
 from dakm.runtime import Runtime

@@ -11,7 +11,7 @@ from dakm.errors import InputError
 from dakm.estimators.base import Classifier
 from dakm.estimators.features import View
 from dakm.estimators.inputs import Inputs, check_same_role, other_names
-from dakm.estimators.parameters import outputs
+from dakm.estimators.scoring import outputs
 from dakm.kernels.checks import Checked
 from dakm.kernels.lazy import Kernels
 from dakm.kernels.matrices import TILE, Computed, Matrices, cut

@@ -72,6 +72,10 @@ def table_1(data: Path, output: Path, samples: int | None = None, one_by_one: bo
             *(_sweep(store, [cell], Path(scratch, str(at))) for at, cell in enumerate(CELLS)), strict=True
         )
     difference = 100 * np.abs(pd.concat(alone)["map_voc"].to_numpy() - rows["map_voc"].to_numpy()).max()
+    by_cell = np.reshape([f"{one:.1f}" for one in seconds], (4, 4))
+    text += "\n\n" + table(
+        ["seconds alone", *WITHIN], [[name, *row] for name, row in zip(BETWEEN, by_cell, strict=True)]
+    )
     return (
         f"{text}\n\nAs one sweep: {together:.1f} s. One by one: {sum(seconds):.1f} s. "
         f"Ratio: {together / sum(seconds):.2f}. Largest difference in MAP: {difference:.3f}."

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from dakm.arrays import Features, Indices
-from dakm.errors import InputError
+from dakm.errors import InputError, listing
 from dakm.storage.formats.dataset import Matrix
-from dakm.storage.formats.faults import dimensions, listing
+from dakm.storage.formats.faults import dimensions
 from dakm.storage.formats.matrices import Found
 from dakm.storage.formats.names import is_numbering
 from dakm.storage.formats.samples import Samples, checked_ids, positions

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from dakm.arrays import Indices
-from dakm.errors import InputError
+from dakm.errors import InputError, listing
 from dakm.limits import check_limit
 from dakm.storage.formats.arrange import (
     reordered,
@@ -18,7 +18,7 @@ from dakm.storage.formats.arrange import (
 )
 from dakm.storage.formats.columns import choose
 from dakm.storage.formats.dataset import TEST, TRAIN, Dataset, Matrix, Role
-from dakm.storage.formats.faults import dimensions, listing
+from dakm.storage.formats.faults import dimensions
 from dakm.storage.formats.labels import as_labels, find_labels, read_labels
 from dakm.storage.formats.matrices import Found, find_matrices
 from dakm.storage.formats.names import is_numbering

@@ -1,7 +1,7 @@
 """Turns whatever a library raises on a bad file into a message."""
 
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dakm.errors import DakmError, InputError, ResourceError
@@ -30,12 +30,6 @@ def reading(origin: object) -> Iterator[None]:
             f"{origin} cannot be read ({str(error)[:200] or type(error).__name__}). It is damaged, cut short, or "
             "not the kind of file that its extension says. Save or copy it again."
         ) from error
-
-
-def listing(items: Iterable[object], most: int = 12) -> str:
-    """The first few items, for a message."""
-    words = [str(item) for item in items]
-    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 
 
 def dimensions(shape: tuple[int, ...]) -> str:

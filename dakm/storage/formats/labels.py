@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from dakm.errors import InputError
+from dakm.errors import InputError, listing
 from dakm.limits import check_limit
 from dakm.storage.formats.columns import MINUS, NO, YES, Choice, Column, candidates, is_among, is_given, read_columns
 from dakm.storage.formats.dataset import Labels
-from dakm.storage.formats.faults import listing
 from dakm.storage.formats.names import ID, LABEL, on_side, says
 from dakm.storage.formats.samples import Samples, checked_ids
 from dakm.storage.formats.sources import Source

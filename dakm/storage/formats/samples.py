@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dakm.arrays import Indices
-from dakm.errors import InputError
-from dakm.storage.formats.faults import listing
+from dakm.errors import InputError, listing
 from dakm.storage.formats.names import ID, is_numbering, says, side
 from dakm.storage.formats.sources import Source
 from dakm.storage.formats.table import Table

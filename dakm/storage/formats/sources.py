@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from pkgutil import resolve_name
 
-from dakm.errors import InputError
-from dakm.storage.formats.faults import KNOWN_FORMATS, dimensions, listing, reading
+from dakm.errors import InputError, listing
+from dakm.storage.formats.faults import KNOWN_FORMATS, dimensions, reading
 from dakm.storage.formats.table import Table
 from dakm.storage.formats.variables import Variables
 

@@ -1,0 +1,140 @@
+"""`dakm build`: from users' files to a store."""
+
+from typing import Any
+
+from dakm.cli.display import note
+from dakm.cli.options import ANYWHERE, Flag, Several, Where, number, pairs
+from dakm.errors import InputError
+
+
+def build(
+    store: str,
+    /,
+    *,
+    kernels: Several = None,
+    distances: Several = None,
+    features: Several = None,
+    kernel: Several = None,
+    kernel_params: Several = None,
+    standardize: Flag = False,
+    labels: Several = None,
+    splits: Several = None,
+    sample_groups: str | None = None,
+    test_kernels: Several = None,
+    test_distances: Several = None,
+    test_features: Several = None,
+    test_labels: Several = None,
+    split: str | None = None,
+    add: Flag = False,
+    overwrite: Flag = False,
+    json: Flag = False,
+    where: Where = ANYWHERE,
+) -> None:
+    """Build a store from kernels, distances or features.
+
+    FILE:NAME picks a variable or column (FILE:D_* several), and NAME=FILE names a kernel. A build that was killed goes
+    on where it stopped when it is run again.
+
+    Parameters
+    ----------
+    store
+        Path or URL of the store.
+    kernels
+        Files of kernel matrices.
+    distances
+        Files of distance matrices D, used as exp(-D / mean D).
+    features
+        Files of features, one view each.
+    kernel
+        For the features: rbf (default), multiscale, chi2, laplacian, intersection, linear or poly. Several give a
+        kernel each; VIEW=KIND or VIEW=KIND,KIND is for one view.
+    kernel_params
+        gamma=0.1, degree=2 or coef0=0; VIEW:gamma=0.1 for one view.
+    standardize
+        Z-score the features on the training rows.
+    labels
+        A column of classes, a table of 0 and 1, or VOC's files.
+    splits
+        Columns of train, val and test, or MATLAB's index lists.
+    sample_groups
+        A column such as the patient. A group's samples stay in one fold.
+    test_kernels
+        Test x train matrices, paired with --kernels by name.
+    test_distances
+        The same for --distances.
+    test_features
+        The same for --features.
+    test_labels
+        Labels of the test files.
+    split
+        The split whose training rows --standardize uses.
+    add
+        Add these kernels to an existing store.
+    overwrite
+        Replace an existing store or, with --add, kernels of the same name.
+    json
+        Print JSON.
+    """
+    from dakm.cli.describe import describe_store
+    from dakm.storage.build import BuildOptions, build_store, check_destination
+    from dakm.storage.formats import read_dataset
+    from dakm.storage.store import Store
+
+    if not features and (kernel or kernel_params or standardize):
+        raise InputError(
+            "--kernel, --kernel-params and --standardize are for --features. Kernel files go after --kernels."
+        )
+    if split and not standardize:
+        raise InputError("--split chooses the rows for --standardize. A file of splits goes after --splits.")
+    if add and (labels or splits or sample_groups or test_labels):
+        raise InputError("--add takes only kernels, distances and features: the store keeps its labels and splits.")
+    check_destination(store, BuildOptions(add=add, overwrite=overwrite))
+    files = {"kernels": kernels, "distances": distances, "features": features, "labels": labels}
+    files |= {"splits": splits, "test_kernels": test_kernels, "test_distances": test_distances}
+    files |= {"test_features": test_features, "test_labels": test_labels}
+    order = Store(store).vector("ids") if add else None
+    with where.runtime() as runtime:
+        given: dict[str, Any] = {name: specs or () for name, specs in files.items()}
+        order = None if order is None else order.tolist()
+        dataset = read_dataset(**given, sample_groups=sample_groups, order=order, scratch=runtime.scratch.folder())
+        views = _view_names(dataset)
+        options = BuildOptions(
+            _kinds(kernel or [], views), _parameters(kernel_params or []), standardize, split, add, overwrite
+        )
+        built = build_store(store, dataset, options, runtime)
+    describe_store(built, json)
+
+
+def _view_names(dataset: Any) -> list[str]:
+    views = [matrix for matrix in dataset.matrices if matrix.role == "features"]
+    for view in (view for view in views if view.shape[0] == view.shape[1]):
+        from dakm.estimators.features import CORNER, looks_symmetric
+
+        if looks_symmetric(view.shape, view.read(slice(CORNER), slice(CORNER))):
+            note(f"Warning: {view.origin} is square and symmetric. Was it meant for --kernels or --distances?")
+    for view in (view for view in views if view.column_names and view.shape[0] >= 30):
+        first = view.read(slice(512), slice(1)).ravel().tolist()
+        if len(set(first)) == len(first) and all(value % 1 == 0 for value in first):
+            note(
+                f"Warning: the first column of {view.origin}, {view.column_names[0]!r}, is used as a feature, but "
+                "looks like ids. If it is, call it 'id'."
+            )
+    return [view.name for view in views]
+
+
+def _kinds(items: list[str], views: list[str]) -> dict[str, list[str]]:
+    shared = [kind for item in items if "=" not in item for kind in item.lower().split(",")] or ["rbf"]
+    own = pairs([item for item in items if "=" in item], "--kernel", "VIEW=KIND")
+    return dict.fromkeys(views, shared) | {view: kinds.lower().split(",") for view, kinds in own.items()}
+
+
+def _parameters(items: list[str]) -> dict[str, Any]:
+    from dakm.kernels.kinds import PARAMETERS
+
+    found: dict[str, Any] = {}
+    for key, value in pairs(items, "--kernel-params", "NAME=NUMBER").items():
+        view, _, name = key.rpartition(":")
+        if name not in PARAMETERS:
+            raise InputError(f"--kernel-params has {name!r}. Choose from {', '.join(PARAMETERS)}.")
+        (found.setdefault(view, {}) if view else found)[name] = number(value, "--kernel-params")
+    return found
