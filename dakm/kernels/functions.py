@@ -49,7 +49,7 @@ class Measure:
             features = features * self.scale
         if self.metric == "chi2":
             sums = features.sum(axis=1, keepdims=True, dtype=np.float64)
-            features = features / np.where(sums > 0, sums, 1)
+            features = np.divide(features, np.where(sums > 0, sums, 1), out=np.empty(features.shape, dtype))
         return np.ascontiguousarray(features, dtype=dtype)
 
     def between(self, left: Features, right: Features) -> Floats:
@@ -60,7 +60,7 @@ class Measure:
                 gamma, coef0, degree = self.polynomial
                 out = (gamma * out + coef0) ** degree
             out = out.astype(np.float32, copy=False)
-            if not np.isfinite(out.max()) or not np.isfinite(out.min()):
+            if self.metric != "chi2" and not (np.isfinite(out.max()) and np.isfinite(out.min())):  # χ² ≤ 2
                 raise InputError(
                     f"View '{self.view}' gives kernel values beyond float32's range. Rescale or standardise it."
                 )

@@ -18,7 +18,7 @@ from dakm.jit import helper, subroutine
 from dakm.lanes import WIDTH, aligned, padded
 from dakm.machine import call, float_pointer, pointer_like
 
-RING = 8
+RING, SPARE = 8, 4
 KEPT, PASSED, ROOMY = range(3)
 
 
@@ -38,39 +38,53 @@ class Supply(NamedTuple):
     mix: Floats  # (n, s) float32
     sources: Indices  # (s, 2) the address, or 0 for a reader, and the bytes per entry
     read: int  # the address of `int64 read(source, row, slot)`
-    slots: Floats  # the ring, then the rows that are kept, then one to read into
+    slots: Floats  # the ring, then the rows that are kept, then the spare ones that sources are read into
     counts: Indices  # (3,) rows KEPT, rows PASSED through the ring, and 1 if it is so ROOMY that all can be kept
+
+
+@helper
+def _source_row(supply: Supply, source: int, sample: int, slot: int) -> Any:
+    """Where a source's row starts as float32: in the source if it lies there so, and else in `slot`."""
+    m, row = supply.address.shape[1], supply.slots[slot]
+    start, size = supply.sources[source, 0], supply.sources[source, 1]
+    if start == 0:
+        call(supply.read, source, sample, slot)
+    elif size == 4:
+        return start + 4 * m * sample
+    else:
+        for t in range(m):
+            row[t] = pointer_like(start + 8 * m * sample, 0.0)[t]
+    return np.int64(row.ctypes.data)
 
 
 @subroutine
 def _make_row(supply: Supply, kernel: int, sample: int) -> int:
-    m, spare, counts = supply.address.shape[1], len(supply.slots) - 1, supply.counts
+    m, spare, counts, weights = supply.address.shape[1], len(supply.slots) - SPARE, supply.counts, supply.mix[kernel]
     kept = RING + counts[KEPT] < spare
     slot = RING + counts[KEPT] if kept else counts[PASSED] % RING
     counts[KEPT if kept else PASSED] += 1
-    row, fresh = supply.slots[slot], True
-    for source in range(len(supply.sources)):
-        weight, start = supply.mix[kernel, source], supply.sources[source, 0]
+    row, zero, left = supply.slots[slot], np.float32(0), 0
+    made: Any = np.int64(row.ctypes.data)
+    for weight in weights:
+        left += weight != 0
+    # Four sources are added at a time, which memory serves faster. A lone one may be read straight into the slot.
+    fresh, held, a, b, c, d, wa, wb, wc, wd = True, 0, made, made, made, made, zero, zero, zero, zero
+    for source, weight in enumerate(weights):
         if weight == 0:
             continue
-        if start:
-            start += supply.sources[source, 1] * m * sample
-        else:
-            call(supply.read, source, sample, slot if fresh and weight == 1 else spare)
-            if fresh and weight == 1:
-                fresh = False
-                continue
-            start = supply.slots[spare].ctypes.data
-        if supply.sources[source, 1] == 8:
+        lone, left = fresh and held == 0 and left == 1 and weight == 1, left - 1
+        new = _source_row(supply, source, sample, slot if lone else spare + held)
+        a, b, c, d, wa, wb, wc, wd = (
+            (new, a, b, c, weight, wa, wb, wc) if held else (new, new, new, new, weight, zero, zero, zero)
+        )
+        held += 1
+        if (held == SPARE or left == 0) and new != made:
             for t in range(m):
-                row[t] = weight * np.float32(pointer_like(start, 0.0)[t]) + (np.float32(0) if fresh else row[t])
-        else:
-            for t in range(m):
-                row[t] = weight * float_pointer(start)[t] + (np.float32(0) if fresh else row[t])
-        fresh = False
+                some = wa * float_pointer(a)[t] + wb * float_pointer(b)[t] + wc * float_pointer(c)[t]
+                row[t] = some + wd * float_pointer(d)[t] + (zero if fresh else row[t])
+            fresh, held = False, 0
     for t in range(m, len(row)):
         row[t] = 0
-    made: Any = np.int64(row.ctypes.data)
     supply.address[kernel, sample] = made if kept else 0
     return made
 
@@ -101,7 +115,7 @@ class Rows:
         n, m = count or len(sources), self._diagonals.shape[1]
         table = [(0, 4) if isinstance(one, Reader) else (one.ctypes.data, one.itemsize) for one in sources]
         # Untouched slots take no memory.
-        slots = aligned((RING + min(n * m, max(budget, 0) // (4 * padded(m))) + 1, padded(m)), np.float32, np.empty)
+        slots = aligned((RING + min(n * m, max(budget, 0) // (4 * padded(m))) + SPARE, padded(m)), np.float32, np.empty)
         self._errors = errors = list[Exception]()
 
         # A closure and not a method: a cycle through self would keep the slots alive after their task.
@@ -150,7 +164,7 @@ class Rows:
         np.add.outer(start, 4 * m * np.arange(m), out=address)
         # Past the end of a row lies the next one. The last rows have none, so they are copied.
         address[~in_place] = address[:, -WIDTH // m :] = 0
-        self.supply.counts[:] = 0, 0, RING + m * np.count_nonzero(~in_place) < len(self.supply.slots)
+        self.supply.counts[:] = 0, 0, RING + m * np.count_nonzero(~in_place) + SPARE <= len(self.supply.slots)
 
 
 def _usable(source: Floats | Reader) -> Floats | Reader:

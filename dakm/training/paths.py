@@ -124,13 +124,16 @@ class _Walker:
         found: list[Solution | None] = [None] * len(Cs)
         for at in range(len(Cs)):
             before, self.earlier = self.earlier, [solutions.get((label, fit, at)) for solutions in earlier]
-            if at == 0 or any(new is not old for new, old in zip(self.earlier, before, strict=True)):
-                if at:
-                    solver.raise_costs(Cs[at] / Cs[at - 1])
-                self._set_kernels(fit, fresh=at == 0)
-            elif not solver.raise_costs(Cs[at] / Cs[at - 1]):
+            changed = at == 0 or any(new is not old for new, old in zip(self.earlier, before, strict=True))
+            if at and not solver.raise_costs(Cs[at] / Cs[at - 1]) and not changed:
                 scores[at] = scores[at - 1]
                 continue
+            if changed:
+                self._set_kernels(fit, fresh=at == 0)
+            if changed and self.layout.weighting == "equal":
+                # The reduced AKM starts from the blocks' own support vectors. The solver admits every left-out row that
+                # violates optimality, so it ends at the full AKM's solution.
+                solver.start_from(np.concatenate([one.dense(1, solver.coef.shape[1]) for one in self.earlier if one]))
             self.outcome.unconverged += not self._solve()
             self.outcome.steps += solver.steps
             if len(held):
@@ -145,10 +148,6 @@ class _Walker:
             found = learn_weights(solver, float(self.layout.weighting), self.between)
             self.between, self.weights = found.weights, found.weights @ self.within
             return found.converged
-        if self.layout.weighting == "equal":
-            # The reduced AKM starts from the blocks' own support vectors. The solver admits every left-out row that
-            # violates optimality, so it ends at the full AKM's solution.
-            solver.start_from(np.concatenate([one.dense(1, solver.coef.shape[1]) for one in self.earlier if one]))
         solver.solve()
         return solver.converged
 

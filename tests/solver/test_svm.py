@@ -182,12 +182,12 @@ def test_sizes_around_the_width_of_a_vector(m):
 
 @pytest.mark.parametrize("budget", [0, 10**9])
 def test_kernels_blended_from_any_sources_and_blended_again(budget):
-    kernels, y = problem(10, 300, 3)
+    kernels, y = problem(10, 300, 6)
     reader = Reader(kernels[2].diagonal(), lambda row, out: np.copyto(out, kernels[2][row]))
-    solver = Solver(Rows([kernels[0], kernels[1].astype(float), reader], 1, budget), Effort(tol=1e-5))
+    solver = Solver(Rows([kernels[0], kernels[1].astype(float), reader, *kernels[3:]], 1, budget), Effort(tol=1e-5))
     solver.set_labels(y)
     solver.set_costs(np.ones(300))
-    for mix in ([0.5, 2, 1], [0, 3, 0], [0, 0, 0.2], [7, 0, 0], [0, 1, 4]):
+    for mix in ([0.5, 2, 1, 3, 1, 2], *3 * np.eye(6)[:3], [0, 1, 4, 0, 0, 0], [0, 1, 1, 1, 1, 0], [1, 1, 1, 1, 0, 5]):
         solver.set_kernels(np.array([mix], float))
         solver.set_weights(np.ones(1))
         solver.solve()
