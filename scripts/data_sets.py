@@ -37,7 +37,7 @@ class DataSet:
         choice = KernelChoice.of(list(self.views), self.kernel, None, self.standardize)
         lazy, _ = training_kernels(self.views, np.sort(train), choice)
         with open_runtime(-1) as runtime:
-            placed = place(lazy, runtime)[0]
+            placed = place(lazy, runtime).kernels
             raw = placed.replace(kernels=lazy.kernels)[np.ix_(np.sort(train), np.sort(train))]
             rated: Kernels = placed.replace(kernels=place(raw, runtime)[0].kernels)
             everything = rated.read(range(len(rated.names)), slice(None), slice(None))

@@ -55,9 +55,10 @@ def dismiss(problem: Problem, sub: SubBlocks, block: int, free: int, urge: Float
         idle, coming = idle + (urge[sample] < -IDLE), coming - _is_free(problem, block, sample)
     if idle <= len(members) // 7 + 16 and len(members) + coming <= sub.capacity:
         return False
-    cramped = len(members) - idle + coming > sub.capacity  # Then every round starts afresh.
-    for sample in members:
-        if cramped or urge[sample] < -IDLE:
+    # If that is not enough, the older half goes. Starting afresh would swing between two sets of violators.
+    older = len(members) // 2 if len(members) - idle + coming > sub.capacity else 0
+    for at, sample in enumerate(members):
+        if at < older or urge[sample] < -IDLE:
             sub.place[block, sample] = -1
     return True
 
@@ -66,14 +67,16 @@ def dismiss(problem: Problem, sub: SubBlocks, block: int, free: int, urge: Float
 def admit(problem: Problem, sub: SubBlocks, block: int, centre: float, free: int, scratch: Scratch) -> bool:
     """Let in the free variables, and from each side those that most want to move: a histogram finds the cut.
 
-    If the free ones do not fit, they compete like the others. Returns whether some had to stay outside.
+    If the free ones do not fit, they compete like the others. Returns whether the working set is still growing.
     """
     urge, histogram, listed, bins = scratch.urge, scratch.histogram, scratch.lists[0], scratch.lists[1]
-    free_fit, count, violators, crowded = free + 2 * LEAST_QUOTA <= sub.capacity, 0, 0, False
+    count, violators, crowded, wanted = 0, 0, False, sub.size[block] + 2 * LEAST_QUOTA
     for t in range(len(urge)):
         listed[count] = t
         count += (urge[t] >= 0) & (sub.place[block, t] < 0)
-    histogram[:] = 0
+    for t in listed[:count]:
+        wanted += _is_free(problem, block, t)
+    free_fit, histogram[:] = wanted <= sub.capacity, 0
     for t in listed[:count]:
         if free_fit and _is_free(problem, block, t):
             join(sub, block, t)
@@ -94,7 +97,7 @@ def admit(problem: Problem, sub: SubBlocks, block: int, centre: float, free: int
             histogram[bins[at]] -= 1
             join(sub, block, listed[at])
         else:
-            crowded = True
+            crowded = free_fit
     return crowded
 
 

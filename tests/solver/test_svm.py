@@ -194,3 +194,14 @@ def test_kernels_blended_from_any_sources_and_blended_again(budget):
         K = np.tensordot(mix, np.array(kernels), 1)
         coef, bias = svc(K, y, 1)
         np.testing.assert_allclose(solver.scores(np.arange(300)), K @ coef + bias, atol=1e-3)
+
+
+def test_a_working_set_far_smaller_than_the_free_variables_still_converges_quickly():
+    [K], y = problem(11, 2000, d=30, signal=0.3)
+    reads = []
+    reader = Reader(K.diagonal(), lambda row, out: reads.append(np.copyto(out, K[row])))
+    solver = solved(Rows([reader], budget=0), y, 1, memory=0, tol=1e-3)
+    solver.raise_costs(10)
+    solver.solve()
+    assert solver.converged
+    assert len(reads) < 200 * np.count_nonzero(solver.coef)
