@@ -5,6 +5,7 @@ Numba's own vectoriser gives up on an argmax or a prefetch, and its checks and r
 with other lanes or a number on the right, and `abs`. Loops over them run to a `padded` length.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -27,10 +28,7 @@ def padded(count: int) -> int:
 
 def aligned(shape: tuple[int, ...], dtype: Any, make: Callable[..., Any] = np.zeros) -> Any:
     """An array that starts on a cache line, so that no load straddles two."""
-    size = np.dtype(dtype).itemsize
-    for length in shape:
-        size *= length
-    memory = make(size + 64, np.uint8)
+    memory = make(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % 64)
 
 

@@ -39,7 +39,8 @@ class DataSet:
         with open_runtime(-1) as runtime:
             placed = place(lazy, runtime).kernels
             raw = placed.replace(kernels=lazy.kernels)[np.ix_(np.sort(train), np.sort(train))]
-            rated: Kernels = placed.replace(kernels=place(raw, runtime)[0].kernels)
+            training = place(raw, runtime).kernels
+            rated: Kernels = placed.replace(kernels=training.kernels)
             everything = rated.read(range(len(rated.names)), slice(None), slice(None))
             return {rated.names[at]: np.ascontiguousarray(kernel) for at, kernel in everything}
 

@@ -37,12 +37,8 @@ def sum_rows(starts: Indices, strides: Indices, width: int, shift: Floats, first
     for i in range(len(sums.down)):
         rows, units = sums.shifted[i % kept], sums.units[i]
         for kernel in range(n):
-            source, row, own = (
-                float_pointer(starts[kernel] + i * strides[kernel]),
-                rows[kernel],
-                np.float32(shift[kernel]),
-            )
-            ahead = float_pointer(starts[kernel] + (i + 1) * strides[kernel])
+            start, row, own = starts[kernel] + i * strides[kernel], rows[kernel], np.float32(shift[kernel])
+            source, ahead = float_pointer(start), float_pointer(start + strides[kernel])
             for t in range(0, width - WIDTH + 1, WIDTH):
                 prefetch(ahead, t)
                 store(row, t, load(source, t) - own)

@@ -31,13 +31,8 @@ def _shorten(scan: Scan, block: int, share: float, clipped: Indices, most: int) 
 
     Returns their number, and the variable that is farthest from its bounds.
     """
-    coef, target, lower, upper, pull = (
-        scan.coef[block],
-        scan.target[block],
-        scan.lower[block],
-        scan.upper[block],
-        scan.pull[block],
-    )
+    coef, target, pull = scan.coef[block], scan.target[block], scan.pull[block]
+    lower, upper = scan.lower[block], scan.upper[block]
     count, roomiest = 0, spread(np.int32(0))
     for t in range(0, scan.sizes[block], WIDTH):
         point = load(coef, t) + (load(target, t) - load(coef, t)) * share

@@ -57,13 +57,8 @@ def fill(problem: Problem, sub: SubBlocks, block: int, old: int, scratch: Indice
         samples[count], places[count] = t, sub.place[block, t]
         count += sub.place[block, t] >= 0
     for at in range(old, size, 4):
-        a1, a2, a3 = min(at + 1, size - 1), min(at + 2, size - 1), min(at + 3, size - 1)
-        n0, n1, n2, n3 = (
-            sub_row(sub, block, at),
-            sub_row(sub, block, a1),
-            sub_row(sub, block, a2),
-            sub_row(sub, block, a3),
-        )
+        n0, n1 = sub_row(sub, block, at), sub_row(sub, block, min(at + 1, size - 1))
+        n2, n3 = sub_row(sub, block, min(at + 2, size - 1)), sub_row(sub, block, min(at + 3, size - 1))
         for row in (n0, n1, n2, n3):
             for t in range(0, size, WIDTH):
                 store(row, t, 0)
