@@ -17,6 +17,8 @@ SCALE = 2.0**-10
 # Thue and Morse's signs cancel along every stride that a vectorised sum takes, which keeps rounding small.
 _SIGNS = 1 - 2.0 * (np.bitwise_count(np.arange(TILE)) % 2)
 _VECTOR = (SCALE * _SIGNS * np.random.default_rng(0).uniform(1, 2, TILE)).astype(np.float32)
+# Read row by row, because the compiler would take a constant out of the sums.
+_SCALES = np.full(TILE, SCALE, np.float32)
 
 
 class Probed(NamedTuple):
@@ -36,18 +38,20 @@ class Probed(NamedTuple):
 
 def probe(block: Floats, left: int, probed: Probed) -> None:
     """Add a float32 or float64 block of the panel, which starts at the tile's edge `left`."""
-    _probe(block.ctypes.data, block.strides[0], block.dtype.type(), block.shape[1], left, _VECTOR, probed)
+    _probe(block.ctypes.data, block.strides[0], block.dtype.type(), block.shape[1], left, _VECTOR, _SCALES, probed)
 
 
 @jit_sums
-def _probe(start: int, stride: int, like: Any, width: int, left: int, vector: Floats, probed: Probed) -> None:
+def _probe(
+    start: int, stride: int, like: Any, width: int, left: int, vector: Floats, scales: Floats, probed: Probed
+) -> None:
     """Four rows at a time, which memory serves faster. Past the last row that one is read again, with no weight."""
-    last, zero, scale = len(probed.down) - 1, np.float32(0), np.float32(SCALE)
+    last, zero = len(probed.down) - 1, np.float32(0)
     for i in range(0, last + 1, 4):
         i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
         w1, w2, w3 = np.float32(i1 > i), np.float32(i2 > i1), np.float32(i3 > i2)
         p0, p1, p2, p3 = vector[i], w1 * vector[i1], w2 * vector[i2], w3 * vector[i3]
-        s1, s2, s3 = w1 * scale, w2 * scale, w3 * scale
+        s0, s1, s2, s3 = scales[i], w1 * scales[i1], w2 * scales[i2], w3 * scales[i3]
         r0, r1 = pointer_like(start + i * stride, like), pointer_like(start + i1 * stride, like)
         r2, r3 = pointer_like(start + i2 * stride, like), pointer_like(start + i3 * stride, like)
         for edge in range(0, width, TILE):
@@ -58,7 +62,7 @@ def _probe(start: int, stride: int, like: Any, width: int, left: int, vector: Fl
                 v2, v3 = np.float32(r2[edge + j]), np.float32(r3[edge + j])
                 d0, d1, d2, d3 = d0 + v0 * vector[j], d1 + v1 * vector[j], d2 + v2 * vector[j], d3 + v3 * vector[j]
                 across[j] += p0 * v0 + p1 * v1 + p2 * v2 + p3 * v3
-                column = scale * v0 + s1 * v1 + s2 * v2 + s3 * v3
+                column = s0 * v0 + s1 * v1 + s2 * v2 + s3 * v3
                 total, size, negative = total + column, size + abs(column), negative + min(v0, v1, v2, v3, zero)
             probed.down[i3, tile], probed.down[i2, tile], probed.down[i1, tile], probed.down[i, tile] = d3, d2, d1, d0
             probed.totals[tile] += total

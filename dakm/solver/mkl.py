@@ -12,7 +12,7 @@ from dakm.arrays import Floats
 from dakm.solver.svm import Solver
 from dakm.solver.weight_steps import SimplexSteps, SpectralSteps
 
-MAX_UPDATES = 500
+MAX_UPDATES, MAX_EXTRA = 500, 4
 # Between two updates of the weights, the solver only shrinks its violation by this factor.
 LOOSE = 0.2
 # Past this violation, in units of the margin, a solution says too little about J, and the updates can diverge.
@@ -41,13 +41,16 @@ def learn_weights(solver: Solver, p: float, weights: Floats) -> Learned:
     tol = solver.effort.tol / (5 if p == 1 else 1)
     steps = SimplexSteps(solver.free_products) if p == 1 else SpectralSteps(p)
     solver.adjust_weights(weights)
+    extra = 0
     for _ in range(MAX_UPDATES):
         solver.solve(max(tol, min(LOOSE * solver.violation, LOOSEST)))
         q = solver.norms()
         used = weights @ q
         objective = np.abs(solver.coef).sum() - used / 2
         gap = min((_dual_norm(q, p) - used) / 2, objective - steps.bound)
-        if gap > goal * objective and used > 0 and not solver.exhausted:
+        # Where J is flat the gap closes early. Weights that are on their way to zero still get there.
+        extra += gap <= goal * objective and steps.held_back
+        if (gap > goal * objective or (steps.held_back and extra <= MAX_EXTRA)) and used > 0 and not solver.exhausted:
             weights = steps.next(weights, q, objective)
             solver.adjust_weights(weights)
         elif solver.converged or solver.exhausted:

@@ -72,8 +72,8 @@ def leap(problem: Problem, sub: SubBlocks, scan: Scan, clipped: Indices, most: i
             at = np.int64(clipped[position])
             wanted = target[at] + (excess if position == count else 0.0)
             allowed = min(max(wanted, scan.lower[block, at]), scan.upper[block, at])
-            if position == count and allowed != wanted:
-                return
+            if position == count and (allowed != wanted or at >= scan.sizes[block]):
+                return  # It has no room either, or is only padding.
             row, change = scanned_row(problem, sub, scan, block, at), allowed - target[at]
             target[at], excess, bent = allowed, excess - change, True
             for t in range(0, scan.sizes[block], WIDTH):

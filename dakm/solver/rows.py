@@ -7,6 +7,7 @@ Later rows pass through a ring that is longer than the number of rows that the s
 """
 
 import ctypes
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -163,7 +164,7 @@ class Rows:
         in_place = (np.count_nonzero(mix, axis=1) == 1) & (mix.max(axis=1) == 1) & (start != 0) & (size == 4)
         np.add.outer(start, 4 * m * np.arange(m), out=address)
         # Past the end of a row lies the next one. The last rows have none, so they are copied.
-        address[~in_place] = address[:, -WIDTH // m :] = 0
+        address[~in_place] = address[:, -math.ceil(WIDTH / m) :] = 0
         self.supply.counts[:] = 0, 0, RING + m * np.count_nonzero(~in_place) + SPARE <= len(self.supply.slots)
 
 

@@ -1,4 +1,7 @@
-"""The arrays that the compiled loops share. n kernels, g blocks, and m samples, padded with ones that have no cost."""
+"""The arrays that the compiled loops share. n kernels, g blocks, m samples.
+
+m is `padded`. The padding has zero bounds, so it never moves; its products and gradients are finite but mean nothing.
+"""
 
 import math
 from typing import NamedTuple
@@ -83,7 +86,7 @@ class Scan(NamedTuple):
     pull: Floats  # what the gradient would lose at the target
     may_rise: Indices  # int32: the tags, with 0 where a bound is in the way
     may_fall: Indices
-    tags: Indices  # (m,)
+    tags: Indices  # (m,), for the padding too
     index_mask: int  # the low bits
     zeros: Floats  # (m,) a row of the augmented matrix, seen from another block
     extremes: Indices  # (g, 2) where the largest gradient that may rise is, and the smallest that may fall; or −1

@@ -50,7 +50,7 @@ class Solver:
         self._sub, self._scan = SubBlocks.empty(kernels, g, m, effort.memory), Scan.empty(g, m)
         self._state = self._problem, self._sub, self._scan, Scratch.empty(m)
         self.coef = self._problem.coef[:, :samples]  # (g, m) signed coefficients: the solver's own array
-        self._cap = effort.max_iter if effort.max_iter > 0 else max(10**7, 100 * g * m)
+        self._cap = min(effort.max_iter, UNLIMITED) if effort.max_iter > 0 else max(10**7, 100 * g * m)
         self._weights, self._exact = np.ones(n), True
         self._here = self._path(np.ones(1), np.zeros(0, np.int64), keep=False)
         self.bias, self.violation, self.steps = 0.0, np.inf, 0
@@ -86,7 +86,10 @@ class Solver:
         return raise_costs(self._problem, float(factor)) or not self.converged
 
     def set_kernels(self, mix: Floats) -> None:
-        """Make the kernels, with the guide, from the sources of `rows`: one row of `mix` each. Weights must follow."""
+        """Make the kernels, with the guide, from the sources of `rows`: one row of `mix` each, none all zero.
+
+        `set_weights` must follow.
+        """
         # The largest weight is taken out as a factor, so a single source's rows serve as they are.
         self._factor = mix.max(axis=1)
         if self.rows.blend(mix / self._factor[:, None]):

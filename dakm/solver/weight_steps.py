@@ -18,7 +18,7 @@ class SpectralSteps:
     At the optimum q_k ∝ β_k^(p−1). A step of length 1/(p+1) towards that is Kloft's update, which never raises J.
     """
 
-    bound = -np.inf
+    bound, held_back = -np.inf, False
 
     def __init__(self, p: float) -> None:
         self.p = p
@@ -35,6 +35,7 @@ class SpectralSteps:
             moved -= share @ moved
             bend = (share * moved) @ (self.last[1] - slope)
             step = min(share @ moved**2 / max(bend, 1e-100), 1 / (p - 1), 100)
+            step = min(step, 1 + 1000 / len(self.objectives) ** 2)  # Long steps can cycle, so they die away.
             step = 1 / (p + 1) if objective > 1.001 * max(self.objectives[-5:]) else max(step, 1 / (p + 1))
         self.last = logs, slope
         self.objectives.append(objective)
@@ -68,6 +69,7 @@ class SimplexSteps:
     def __init__(self, products: Callable[[], Floats]) -> None:
         """`products` gives each kernel's K_k a on the free support vectors, (kernels, vectors)."""
         self.products, self.bound = products, -np.inf
+        self.held_back = False  # whether the last step wanted a weight to fall further
         self.planes: list[Floats] = []
         self.steps: deque[tuple[Floats, Floats]] = deque(maxlen=self.MEMORY)  # (move, change of the slopes)
         self.best: _Point | None = None
@@ -92,8 +94,9 @@ class SimplexSteps:
         # A stiff penalty on the sum of the step keeps the weights on the simplex.
         model = self.curvature + 1e3 * (self.curvature.diagonal().max() + level)
         least = self.FALL * weights * (weights > self.FALL / n)
-        weights = least + nonnegative_minimum(model, model @ (weights - least) - best.slopes + weights @ best.slopes)
-        return weights / weights.sum()
+        above = nonnegative_minimum(model, model @ (weights - least) - best.slopes + weights @ best.slopes)
+        self.held_back = bool(least[above == 0].any())
+        return (least + above) / (least + above).sum()
 
     def _model(self, weights: Floats) -> None:
         """J's Hessian is V K⁻¹ Vᵀ with V the products. Take K as a multiple of I that fits the last step.

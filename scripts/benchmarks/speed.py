@@ -32,7 +32,7 @@ from data_sets import fashion_mnist, load
 
 RAW: dict[str, Any] = {"kernel": "precomputed", "cv": None, "screen": False, "n_jobs": 1}
 # A peer is stopped once it has taken this many times as long as dakm.
-PATIENCE = 35
+PATIENCE = 60
 Result = tuple[str, float, float, str]  # input, dakm's seconds, the peer's, a remark
 CASES: dict[str, Callable[[Path], None]] = {}
 
@@ -97,8 +97,12 @@ def one_svm(folder: Path) -> Iterator[Result]:
         signs = problem.signs[::3]
         ours, theirs, remark = against_svc(problem, signs, (10.0,))
         model = MKLClassifier(weighting="average", C=10, **RAW)
-        whole = sum(timed(partial(model.fit, problem.train, own), 0.2)[0] for own in signs)
-        yield name, ours / len(signs), theirs / len(signs), f"{remark}; the whole `fit`: {times(theirs / whole)}"
+        whole = [
+            times(theirs / sum(timed(partial(model.fit, given, own), 0.2)[0] for own in signs))
+            for given in (problem.train, problem.as_float64().train)
+        ]
+        remark += "; the whole `fit`: {}, or {} on float64".format(*whole)
+        yield name, ours / len(signs), theirs / len(signs), remark
 
 
 @case("Six values of C, one-vs-all, the solver alone", "`SVC`", 25)

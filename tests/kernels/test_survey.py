@@ -48,3 +48,7 @@ def test_a_negative_distance_is_found(kernel):
     distances[1100, 600] = distances[600, 1100] = -0.01
     with pytest.raises(InputError, match="negative entry"):
         inspect(distances, distance=True)
+
+
+def test_entries_near_the_largest_float32_do_not_overflow(kernel):
+    assert inspect(kernel * np.float32(3e38)).mean == pytest.approx(3e38 * kernel.mean(dtype=float), rel=1e-6)

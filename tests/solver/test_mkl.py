@@ -57,3 +57,11 @@ def test_l1_keeps_its_weights_off_zero_where_every_kernel_is_needed():
     kernels = [gaussian(X[:, at::20]) for at in range(20)]
     l1, l2 = (MKLClassifier("precomputed", weighting=p, C=100, cv=None, screen=False).fit(kernels, y) for p in (1, 2))
     assert l1.n_iter_ < 4 * l2.n_iter_
+
+
+def test_l1_reaches_exact_zeros_where_the_objective_is_flat():
+    X, y = views(6, 120, 1, signal=3)
+    kernels = [gaussian(x) for x in (*X, *np.random.default_rng(0).normal(size=(3, 120, 20)))]
+    for C in np.logspace(-5, -2, 7):
+        model = MKLClassifier("precomputed", weighting="l1", C=C, cv=None, screen=False).fit(kernels, y)
+        assert model.kernel_weights_[0].tolist() in ([1, 0, 0, 0], [pytest.approx(0.25)] * 4)
