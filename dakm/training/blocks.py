@@ -52,19 +52,16 @@ def select(atoms: Atoms, representatives: list[Representative], job: Job) -> lis
     """Solve each block alone, where its support vectors, scores or learned weights are wanted."""
     between, fits = job.settings.between, len(job.study.fits)
     wanted = [one for one in representatives if one.learned_by or between in ("learned", "equal")]
-    options = [
-        (one, option) for one in wanted for option in (CANDIDATES if one.learned_by == "best" else [one.learned_by])
-    ]
     keep = between != "learned" and (len(representatives) > 1 or any(one.learned_by for one in wanted))
-    plans = [_alone(one.block, option, fits, keep) for one, option in options]
-    outcomes = iter(solve(atoms, job.study, plans, job.runtime, "select"))
+    options = [CANDIDATES if one.learned_by == "best" else [one.learned_by] for one in wanted]
+    plans = [
+        [_alone(one.block, option, fits, keep) for option in own] for one, own in zip(wanted, options, strict=True)
+    ]
+    outcomes = iter(solve(atoms, job.study, [plan for own in plans for plan in own], job.runtime, "select"))
     solved = {}
-    for one in wanted:
-        outcome = (
-            _best(atoms, one.block, [next(outcomes) for _ in CANDIDATES], job)
-            if one.learned_by == "best"
-            else next(outcomes)
-        )
+    for one, own in zip(wanted, plans, strict=True):
+        found = [next(outcomes) for _ in own]
+        outcome = _best(atoms, one.block, own, found, job) if one.learned_by == "best" else found[0]
         solved[id(one)] = replace(one.block, weights=None if one.learned_by else one.block.weights, earlier=outcome)
     return [solved.get(id(one), one.block) for one in representatives]
 
@@ -111,27 +108,30 @@ def _alone(block: Block, weighting: Weighting | None, fits: int, keep_folds: boo
     return Plan(tuple(_singletons(block.members, fits)), weighting, keep_folds)
 
 
-def _best(atoms: Atoms, block: Block, candidates: list[Outcome], job: Job) -> Outcome:
+def _best(atoms: Atoms, block: Block, plans: list[Plan], candidates: list[Outcome], job: Job) -> Outcome:
     """Each fit takes the candidate that validates best without the rows that it holds out."""
-    study = job.study
+    study, choices = job.study, dict[int, int]()
     # The final fit can go by the folds. A fold needs a split of its own training rows.
-    outer = study.fits[:-1] or study.fits
-    inner = replace(study, fits=tuple(inner_fold(study.targets, fit.train, job.settings.seed) for fit in outer))
-    plans = [_alone(Block.average("", block.members, len(outer)), option, len(outer), False) for option in CANDIDATES]
-    trials = solve(atoms, inner, plans, job.runtime, "choose")
-    choices = [_winner(trials, inner, span, job) for span in inner.spans]
-    if len(study.fits) > 1:
-        choices.append(_winner(candidates, study, slice(None), job))
-    scores = np.concatenate(
-        [candidates[at].scores[:, span] for at, span in zip(choices, study.spans, strict=True)], axis=1
-    )
+    if outer := [fit for fit in study.asked_fits if fit < study.final or not study.final]:
+        splits = tuple(inner_fold(study.targets, study.fits[fit].train, job.settings.seed) for fit in outer)
+        inner, whole = Study.whole(study.targets, splits, job.settings), Block.average("", block.members, len(outer))
+        trials = solve(
+            atoms, inner, [_alone(whole, one, len(outer), False) for one in CANDIDATES], job.runtime, "choose"
+        )
+        choices = {fit: _winner(trials, inner, span, job) for fit, span in zip(outer, inner.spans, strict=True)}
+    if study.final and study.final in study.asked_fits:
+        on_folds = candidates if outer else solve(atoms, study.only_folds(), plans, job.runtime, "select")
+        choices[study.final] = _winner(on_folds, study, slice(None), job)
+    scores = np.zeros_like(candidates[0].scores)
+    for fit, at in choices.items():
+        scores[:, study.spans[fit]] = candidates[at].scores[:, study.spans[fit]]
     solutions = {key: candidates[choices[key[1]]].solutions[key] for key in candidates[0].solutions}
     return Outcome(
-        digest([candidate.identity for candidate in candidates], choices),
+        digest([candidate.identity for candidate in candidates], list(choices.values())),
         scores,
         solutions,
         sum(candidate.steps for candidate in candidates),
-        sum(candidates[at].unconverged for at in set(choices)),
+        sum(candidates[at].unconverged for at in set(choices.values())),
     )
 
 

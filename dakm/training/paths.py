@@ -56,17 +56,17 @@ class BatchOutcome:
 def solve_batch(study: Study, layouts: list[Layout], memory: int, batch: Batch) -> BatchOutcome:
     """A class's folds and Cs run together, because they want the same rows and the same working set."""
     layout, targets = layouts[batch.layout], study.targets
-    shapes = {fit: (len(study.Cs), len(batch.classes), len(study.fits[fit].held)) for fit in batch.fits}
+    shapes = {fit: (len(study.asked_Cs), len(batch.classes), len(study.fits[fit].held)) for fit in batch.fits}
     outcome = BatchOutcome({fit: np.empty(shape, np.float32) for fit, shape in shapes.items()}, {})
     signs = targets.signs[:, batch.classes].T
     weights = np.ascontiguousarray(
         np.broadcast_to(targets.weights, targets.signs.shape)[:, batch.classes].T * (signs != 0)
     )
-    effort = Effort(study.tol, study.max_iter, int(POOL_SHARE * memory))
+    effort, first_C = Effort(study.tol, study.max_iter, int(POOL_SHARE * memory)), study.Cs[study.asked_Cs[0]]
     for _, same in itertools.groupby(batch.fits, lambda fit: id(layout.handles[fit])):
         fits = list(same)
         handles = layout.handles[fits[0]]
-        costs = {fit: study.Cs[0] * np.bincount(study.fits[fit].train, minlength=len(targets)) for fit in fits}
+        costs = {fit: first_C * np.bincount(study.fits[fit].train, minlength=len(targets)) for fit in fits}
         with open_rows(handles, layout.kernels + layout.guided, len(targets), memory) as rows:
             solver = Solver(
                 rows, effort, np.arange(layout.kernels) if layout.weighting == "equal" else None, layout.guided
@@ -89,7 +89,7 @@ class _Walker:
         self.earlier: list[Solution | None] = [None] * len(layout.members)
         self.between: Floats = np.ones(0)  # (blocks,) their weights
         self.weights: Floats = np.ones(0)  # (atoms,) theirs in the blocks' sum
-        self.Cs = np.array(study.Cs)
+        self.Cs = np.take(study.Cs, study.asked_Cs)
         # Whether every class and fit has the same blocks, under weights that come from no labels or from the solver.
         self.uniform = layout.weighting not in SUPERVISED and all(
             weights is not None and (weights == weights[0]).all() for weights in layout.weights
@@ -102,7 +102,7 @@ class _Walker:
             solutions = self._stepwise(label, fit, earlier, scores, keep)
         else:
             solutions = self._at_once(fit, scores, keep)
-        for at, solution in enumerate(solutions if keep else ()):
+        for at, solution in enumerate(solutions if keep else (), self.study.asked_Cs.start):
             self.outcome.solutions[label, fit, at] = solution or self.outcome.solutions[label, fit, at - 1]
 
     def _at_once(self, fit: int, scores: Floats, keep: bool) -> list[Solution | None]:
@@ -120,10 +120,10 @@ class _Walker:
     def _stepwise(
         self, label: int, fit: int, earlier: list[Solutions], scores: Floats, keep: bool
     ) -> list[Solution | None]:
-        solver, Cs, held = self.solver, self.study.Cs, self.study.fits[fit].held
+        solver, Cs, held = self.solver, self.Cs, self.study.fits[fit].held
         found: list[Solution | None] = [None] * len(Cs)
-        for at in range(len(Cs)):
-            before, self.earlier = self.earlier, [solutions.get((label, fit, at)) for solutions in earlier]
+        for at, position in enumerate(self.study.asked_Cs):
+            before, self.earlier = self.earlier, [solutions.get((label, fit, position)) for solutions in earlier]
             changed = at == 0 or any(new is not old for new, old in zip(self.earlier, before, strict=True))
             if at and not solver.raise_costs(Cs[at] / Cs[at - 1]) and not changed:
                 scores[at] = scores[at - 1]

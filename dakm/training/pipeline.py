@@ -1,6 +1,6 @@
 """The method, step by step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,9 +34,15 @@ def train(kernels: Kernels, targets: Targets, folds: list[Fold], settings: Setti
     screened = screen(measured, job)  # 3 drop kernels that are unrelated to the labels
     groups = group(measured, screened.kept, job)  # 4 cluster the rest
     atoms, representatives = represent(measured, groups, job)  # 5 one kernel per group
-    blocks = select(atoms, representatives, job)  # 6 one SVM per class and group
-    atoms, experts = gather(atoms, blocks, job)  # 7 the reduced AKM, or MKL over the groups
-    combined = combine(experts, job, blind=measured.constant.all())  # 8 one calibrated score
+    trial = replace(job, study=job.study.only_folds()) if job.refits else job
+    blocks = select(atoms, representatives, trial)  # 6 one SVM per class and group
+    atoms, tried = gather(atoms, blocks, trial)  # 7 the reduced AKM, or MKL over the groups
+    combined = combine(tried, job, blind=measured.constant.all())  # 8 one calibrated score
+
+    experts = tried
+    if job.refits:  # 6 and 7 on all rows, at the C that the folds chose
+        final = replace(job, study=job.study.only_final(combined.chosen or 0))
+        atoms, experts = gather(atoms, select(atoms, representatives, final), final)
 
     model = assemble(atoms, experts, combined, job)
-    return Trained(model, summarise(measured, screened, groups, atoms, experts, combined, model, job))
+    return Trained(model, summarise(measured, screened, groups, atoms, tried, experts, combined, model, job))

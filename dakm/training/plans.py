@@ -51,10 +51,24 @@ class Study:
     Cs: tuple[float, ...]
     tol: float
     max_iter: int
+    asked_fits: range  # the fits and the positions of C that are to be solved now
+    asked_Cs: range
+
+    @classmethod
+    def whole(cls, targets: Targets, fits: tuple[Fold, ...], settings: Settings) -> "Study":
+        Cs = settings.Cs
+        return cls(targets, fits, Cs, settings.tol, settings.max_iter, range(len(fits)), range(len(Cs)))
 
     @property
     def final(self) -> int:
         return len(self.fits) - 1
+
+    def only_folds(self) -> "Study":
+        return replace(self, asked_fits=range(self.final), asked_Cs=range(len(self.Cs)))
+
+    def only_final(self, at: int) -> "Study":
+        """The final fit at one position of C."""
+        return replace(self, asked_fits=range(self.final, self.final + 1), asked_Cs=range(at, at + 1))
 
     @property
     def is_single(self) -> bool:
@@ -75,7 +89,8 @@ class Study:
     @cached_property
     def identity(self) -> str:
         rows = [part for fit in self.fits for part in (fit.train, fit.held)]
-        return digest(self.targets.signs, self.targets.weights, *rows, self.Cs, self.tol, self.max_iter)
+        asked = list(self.asked_fits), list(self.asked_Cs)
+        return digest(self.targets.signs, self.targets.weights, *rows, self.Cs, self.tol, self.max_iter, *asked)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +115,7 @@ Solutions = dict[tuple[int, int, int], Solution]
 @dataclass(frozen=True)
 class Outcome:
     identity: str
-    scores: Floats  # (Cs, held rows, classes) float32
+    scores: Floats  # (Cs, held rows, classes) float32; zero for the fits that were not asked for
     solutions: Solutions = field(repr=False)
     steps: int
     unconverged: int
@@ -154,8 +169,16 @@ class Job:
             fits = fits[-1:]
             between = "equal" if settings.between == "learned" else settings.between
             settings = replace(settings, between=between, Cs=settings.Cs if len(settings.Cs) == 1 else (1.0,))
-        return cls(Study(targets, fits, settings.Cs, settings.tol, settings.max_iter), settings, runtime)
+        return cls(Study.whole(targets, fits, settings), settings, runtime)
 
     @property
     def targets(self) -> Targets:
         return self.study.targets
+
+    @property
+    def refits(self) -> bool:
+        """Whether the final fit can wait until the folds have chosen its one C.
+
+        Learned blocks use every C, and a product's matrices are written for all fits in one pass.
+        """
+        return self.settings.between not in ("learned", "product") and min(len(self.study.fits), len(self.study.Cs)) > 1

@@ -12,7 +12,7 @@ from dakm.methods.calibration import calibrate, losses
 from dakm.methods.folds import stratified_folds
 from dakm.methods.screening import CUT, MIN_SAMPLES, Relevance, clearly_better, relevance
 from dakm.training.measuring import measure
-from dakm.training.plans import Block, Job, Plan
+from dakm.training.plans import Block, Job, Plan, Study
 from dakm.training.profiles import Profile
 from dakm.training.solving import solve
 
@@ -65,7 +65,7 @@ def _help_jointly(measured: Profile, everything: Indices, passed: Indices, job: 
     folds = job.study.fits[:-1] or tuple(stratified_folds(job.targets, 3, settings.seed))
     if not folds:
         return False
-    study = replace(job.study, fits=folds, Cs=(settings.Cs[settings.by_closeness_to_one[0]],))
+    study = Study.whole(job.targets, folds, replace(settings, Cs=(settings.Cs[settings.by_closeness_to_one[0]],)))
     plans = [Plan((Block.average("", members, len(folds)),)) for members in (everything, passed)]
     held = job.targets[study.held]
     loss = [

@@ -1,5 +1,6 @@
 """Turning plans into working kernels and tasks, and the tasks' results into outcomes."""
 
+import itertools
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -23,7 +24,7 @@ TASK_SIZE = 2**25
 
 
 def solve(atoms: Atoms, study: Study, plans: Sequence[Plan], runtime: Runtime, label: str) -> list[Outcome]:
-    """Every class, fit and C of every plan, in one graph. A plan that the job has solved before is not solved again."""
+    """What the study asks of every plan, in one graph. A plan that the job has solved before is not solved again."""
     context = digest(str(atoms.stack.identity), atoms.scale, study.identity)
     keys = [digest(context, plan.identity) for plan in plans]
     with ExitStack() as locks:
@@ -103,8 +104,8 @@ def _draft(plan: Plan, atoms: Atoms, fits: int, lazy: bool) -> tuple[Layout, lis
 
 
 def _batches(study: Study, plans: list[Plan], slots: int) -> list[Batch]:
-    classes, fits = study.targets.signs.shape[1], len(study.fits)
-    problems = len(plans) * classes * fits * len(study.Cs)
+    classes, fits = study.targets.signs.shape[1], len(study.asked_fits)
+    problems = len(plans) * classes * fits * len(study.asked_Cs)
     tasks = np.clip(problems * len(study.targets) ** 2 // TASK_SIZE, 2 * slots - 1, TASKS_PER_SLOT * slots)
     wanted = -(-tasks // len(plans))
     # A class's fits stay together unless that would leave threads idle.
@@ -112,10 +113,8 @@ def _batches(study: Study, plans: list[Plan], slots: int) -> list[Batch]:
     batches = []
     for at, plan in enumerate(plans):
         for labels in np.array_split(np.arange(classes), min(classes, wanted)):
-            for part in np.array_split(np.arange(fits), fit_parts):
-                keys = [
-                    (label, fit, c) for label in labels.tolist() for fit in part.tolist() for c in range(len(study.Cs))
-                ]
+            for part in np.array_split(study.asked_fits, fit_parts):
+                keys = list(itertools.product(labels.tolist(), part.tolist(), study.asked_Cs))
                 earlier = [
                     {key: block.earlier.solutions[key] for key in keys} if block.earlier else {}
                     for block in plan.blocks
@@ -125,7 +124,7 @@ def _batches(study: Study, plans: list[Plan], slots: int) -> list[Batch]:
 
 
 def _outcome(identity: str, study: Study, parts: list[tuple[Batch, BatchOutcome]]) -> Outcome:
-    scores = np.empty((len(study.Cs), len(study.held), study.targets.signs.shape[1]), np.float32)
+    scores = np.zeros((len(study.Cs), len(study.held), study.targets.signs.shape[1]), np.float32)
     for batch, result in parts:
         for fit, found in result.scores.items():
             scores[:, study.spans[fit], batch.classes[0] : batch.classes[-1] + 1] = found.transpose(0, 2, 1)

@@ -65,14 +65,16 @@ def summarise(
     screened: Screened,
     groups: Groups,
     atoms: Atoms,
+    tried: list[Expert],
     experts: list[Expert],
     combined: Combined,
     model: Model,
     job: Job,
 ) -> Summary:
+    """`tried` holds the folds, and `experts` the final fit. They may be the same."""
     names, sums, distances = measured.atoms.stack.base.names, measured.sums, groups.distances
-    earlier = [block.earlier for expert in experts for block in expert.plan.blocks if block.earlier]
-    outcomes = {outcome.identity: outcome for outcome in (*earlier, *(expert.outcome for expert in experts))}
+    earlier = [block.earlier for expert in tried + experts for block in expert.plan.blocks if block.earlier]
+    outcomes = {outcome.identity: outcome for outcome in (*earlier, *(expert.outcome for expert in tried + experts))}
     return Summary(
         kernel_names=tuple(names),
         alignment=np.ones((1, 1)) if sums is None else sums.alignment(centred=job.settings.similarity != "alignment"),
@@ -93,7 +95,8 @@ def summarise(
 
 def _kernel_weights(atoms: Atoms, experts: list[Expert], combined: Combined, job: Job) -> Floats:
     classes = range(job.targets.signs.shape[1])
-    shares = to_unit_sum(combined.weights.ravel()).reshape(combined.weights.shape)
+    used = combined.weights if combined.chosen is None else np.eye(1, len(job.study.Cs), combined.chosen)
+    shares = to_unit_sum(used.ravel()).reshape(used.shape)
     total = np.zeros((len(classes), atoms.origin.shape[1]))
     for position, at in zip(*np.nonzero(shares), strict=True):
         solutions = experts[position].outcome.solutions

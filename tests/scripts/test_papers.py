@@ -60,11 +60,11 @@ def corel_folder(tmp_path_factory):
 @pytest.fixture
 def run(tmp_path, capsys):
     def run(experiment, data, *options):
-        """The table's rows by their first cell, and all of the text."""
+        """The first table's rows by their first cell, and all of the text."""
         main([experiment, "--data", str(data), "--output", str(tmp_path), *options])
         text = capsys.readouterr().out
         assert (tmp_path / f"{experiment}.md").read_text(encoding="utf-8") == text
-        rows = [line[2:-2].split(" | ") for line in text.splitlines() if line.startswith("|")]
+        rows = [line[2:-2].split(" | ") for line in re.search(r"(^\|.*\n)+", text, re.M)[0].splitlines()]
         return {name: cells for name, *cells in rows[2:]}, text
 
     return run

@@ -62,10 +62,11 @@ def test_runs_share_their_alignments_and_svms(store, tmp_path, monkeypatch):
     run_sweep(sweep, tmp_path / "one", n_jobs=2)
     alone = graphs.copy()
     graphs.clear()
-    run_sweep(sweep | {"method": ["mkl", "akm"], "blocks": "equal", "weighting": [1, 2]}, tmp_path / "three", n_jobs=2)
-    assert graphs["gather"] == 3
-    for step in ("align", "select"):
-        assert graphs[step] == alone[step] > 0
+    three = sweep | {"method": ["mkl", "akm"], "blocks": "equal", "weighting": [1, 2]}
+    chosen = set(run_sweep(three, tmp_path / "three", n_jobs=2).table["chosen_C"])
+    assert graphs["gather"] == 3 * alone["gather"] > 0
+    assert graphs["align"] == alone["align"] > 0
+    assert graphs["select"] == 1 + len(chosen)  # the folds, and the final fit at each C that a run chose
 
 
 def test_only_missing_rows_are_computed(store, tmp_path, fits):

@@ -5,9 +5,11 @@ import pytest
 from scipy.linalg import block_diag
 from scipy.optimize import minimize
 from scipy.special import log_softmax
+from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 from dakm import AKMClassifier, InputError, MKLClassifier
+from dakm.training.plans import Job
 from tests.oracles import centred, gaussian, kernel_problem, one_vs_all, spread, svc, views
 
 RAW = {"kernel": "precomputed", "cv": None, "screen": False, "tol": 1e-5}
@@ -210,3 +212,24 @@ def test_a_product_is_weighed_against_a_group_of_one():
     blocks = [geometric(np.array(train[:2], float)), train[2]]
     product, single = closed_form("alignf", next(normalised(blocks, blocks)), y)
     np.testing.assert_allclose(model.fit(train, y).kernel_weights_[0], [product / 2, product / 2, single], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        MKLClassifier(weighting="alignf"),
+        MKLClassifier(weighting="l2", kernel_groups=2, within="l2"),
+        AKMClassifier(blocks="equal", kernel_groups=2, within="best"),
+        AKMClassifier(blocks="equal", kernel_groups=1, within="l2"),
+    ],
+    ids=repr,
+)
+def test_the_final_fit_is_solved_only_at_the_chosen_c(model, monkeypatch):
+    train, y, test, _ = kernel_problem(11, 120)
+    model = clone(model).set_params(kernel="precomputed", cv=2, tol=1e-5)
+    once = clone(model).fit(train, y)
+    monkeypatch.setattr(Job, "refits", False)
+    at_every_c = model.fit(train, y)
+    assert (once.C_, once.validation_score_) == (at_every_c.C_, at_every_c.validation_score_)
+    np.testing.assert_allclose(once.decision_function(test), at_every_c.decision_function(test), atol=2e-3)
+    assert once.n_iter_ < at_every_c.n_iter_
