@@ -1,5 +1,6 @@
 """Saving and loading fitted classifiers."""
 
+import io
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from dakm.estimators.inputs import Inputs, Origin
 from dakm.kernels.functions import Measure
 from dakm.kernels.kinds import Kernel
 from dakm.kernels.mixed import Mixture
+from dakm.storage.atomic import replacing
 from dakm.storage.model_file import read_model, write_model
 from dakm.training.model import Model, Term
 from dakm.training.summary import BlockSummary, Summary, Validation
@@ -44,6 +46,17 @@ def method_of(estimator: Classifier) -> str:
 
 
 def save(estimator: Classifier, path: str | os.PathLike[str]) -> None:
+    with replacing(path) as partial:
+        write_model(partial, _contents(estimator))
+
+
+def as_bytes(estimator: Classifier) -> bytes:
+    """What `save` would write."""
+    write_model(file := io.BytesIO(), _contents(estimator))
+    return file.getvalue()
+
+
+def _contents(estimator: Classifier) -> Saved:
     parameters = {name: _plain(value) for name, value in estimator.get_params(deep=False).items()}
     if parameters["cv"] is _UNSAVED:
         validation = estimator.summary_.validation
@@ -54,7 +67,7 @@ def save(estimator: Classifier, path: str | os.PathLike[str]) -> None:
     if _plain(classes) is _UNSAVED:
         raise InputError(f"Classes such as {classes[0]!r} cannot be saved. Train on text, numbers or booleans.")
     fitted = estimator._model, estimator.summary_, estimator._inputs
-    write_model(path, Saved(dakm.__version__, method_of(estimator), parameters, classes, attributes, *fitted))
+    return Saved(dakm.__version__, method_of(estimator), parameters, classes, attributes, *fitted)
 
 
 def load(path: str | os.PathLike[str]) -> Classifier:

@@ -106,9 +106,18 @@ def four_rows(supply: Supply, kernel: int, samples: Indices, first: int) -> tupl
 
 
 class Rows:
-    """`count` kernels that `blend` makes from symmetric (m, m) sources. Without a count, they are the sources."""
+    """`count` kernels that `blend` makes from symmetric (m, m) sources. Without a count, they are the sources.
 
-    def __init__(self, sources: Sequence[Floats | Reader], count: int | None = None, budget: int = 2**30) -> None:
+    The rows that it makes take up to `budget` bytes, which come from `empty`.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[Floats | Reader],
+        count: int | None = None,
+        budget: int = 2**30,
+        empty: Callable[..., Any] = np.empty,
+    ) -> None:
         self._sources = sources = [_usable(source) for source in sources]
         self._diagonals = np.array(
             [source.diagonal if isinstance(source, Reader) else source.diagonal() for source in sources], np.float32
@@ -116,7 +125,7 @@ class Rows:
         n, m = count or len(sources), self._diagonals.shape[1]
         table = [(0, 4) if isinstance(one, Reader) else (one.ctypes.data, one.itemsize) for one in sources]
         # Untouched slots take no memory.
-        slots = aligned((RING + min(n * m, max(budget, 0) // (4 * padded(m))) + SPARE, padded(m)), np.float32, np.empty)
+        slots = aligned((RING + min(n * m, max(budget, 0) // (4 * padded(m))) + SPARE, padded(m)), np.float32, empty)
         self._errors = errors = list[Exception]()
 
         # A closure and not a method: a cycle through self would keep the slots alive after their task.

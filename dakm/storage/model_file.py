@@ -7,13 +7,12 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from dakm.errors import DamagedError, InputError
 from dakm.limits import check_limit
-from dakm.storage.atomic import replacing
 from dakm.storage.codec import check_version, decode, encode
 
 FORMAT = 1
@@ -24,8 +23,8 @@ UNREADABLE = zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, 
 MALFORMED = AttributeError, LookupError, TypeError, ValueError
 
 
-def write_model(path: str | os.PathLike[str], contents: Any) -> None:
-    with replacing(path) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+def write_model(file: Path | BinaryIO, contents: Any) -> None:
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
 
         def put_array(array: Any) -> dict[str, Any]:
             array = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))

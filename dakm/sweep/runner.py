@@ -17,8 +17,10 @@ import pandas as pd
 from dakm import cancel
 from dakm.errors import DakmError, InputError
 from dakm.estimators.base import Classifier
+from dakm.estimators.persistence import as_bytes
 from dakm.progress import progress_bars
 from dakm.runtime import Runtime, open_runtime
+from dakm.storage.atomic import replacing
 from dakm.storage.store import Split
 from dakm.storage.tables import write_csv
 from dakm.sweep.folder import Folder, claim, row_file
@@ -38,6 +40,7 @@ class Attempt:
     seconds: float
     estimator: Classifier | None = None
     evaluation: Evaluation | None = None
+    model_file: bytes = b""  # compressed in the run's own thread, or all runs would queue for one core
     error: str | None = None
 
 
@@ -109,17 +112,19 @@ def _attempt(plan: Plan, split: Split, runtime: Runtime, run: Run) -> Attempt:
             estimator = plan.resolver.estimator(run.parameters)
             fit_split(estimator, store, split, runtime, use_validation=run.parameters["cv"] == VALIDATION)
             evaluation = evaluate(estimator, store, split, runtime) if store.labels.known[split.test].any() else None
+            model_file = as_bytes(estimator)
     except Exception as error:  # Whatever stops one run, the others go on.
         message = str(error) if isinstance(error, DakmError) else f"{type(error).__name__}: {error}"
         return Attempt(run, time.perf_counter() - started, error=message)
-    return Attempt(run, time.perf_counter() - started, estimator, evaluation)
+    return Attempt(run, time.perf_counter() - started, estimator, evaluation, model_file)
 
 
 def _keep(attempt: Attempt, split: str | None, folder: Folder) -> None:
     run, estimator, evaluation = attempt.run, attempt.estimator, attempt.evaluation
     row: dict[str, Any] = {"status": "failed", "error": attempt.error, "seconds": round(attempt.seconds, 3)}
     if estimator is not None:
-        estimator.save(folder.file(run, split, ".dakm"))
+        with replacing(folder.file(run, split, ".dakm")) as file:
+            file.write_bytes(attempt.model_file)
         row |= {
             "status": "ok",
             "model": row_file(run, split, ".dakm"),

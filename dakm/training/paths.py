@@ -9,6 +9,7 @@ import numpy as np
 from dakm.arrays import Floats, Indices
 from dakm.methods.weightings import SUPERVISED, to_unit_sum, weigh
 from dakm.solver import Effort, Solver, learn_weights
+from dakm.training.buffers import Buffer
 from dakm.training.plans import Solution, Solutions, Study
 from dakm.training.workspace import Handle, open_rows
 
@@ -53,7 +54,7 @@ class BatchOutcome:
     unconverged: int = 0
 
 
-def solve_batch(study: Study, layouts: list[Layout], memory: int, batch: Batch) -> BatchOutcome:
+def solve_batch(study: Study, layouts: list[Layout], memory: int, buffer: Buffer | None, batch: Batch) -> BatchOutcome:
     """A class's folds and Cs run together, because they want the same rows and the same working set."""
     layout, targets = layouts[batch.layout], study.targets
     shapes = {fit: (len(study.asked_Cs), len(batch.classes), len(study.fits[fit].held)) for fit in batch.fits}
@@ -67,7 +68,7 @@ def solve_batch(study: Study, layouts: list[Layout], memory: int, batch: Batch) 
         fits = list(same)
         handles = layout.handles[fits[0]]
         costs = {fit: first_C * np.bincount(study.fits[fit].train, minlength=len(targets)) for fit in fits}
-        with open_rows(handles, layout.kernels + layout.guided, len(targets), memory) as rows:
+        with open_rows(handles, layout.kernels + layout.guided, len(targets), memory, buffer) as rows:
             solver = Solver(
                 rows, effort, np.arange(layout.kernels) if layout.weighting == "equal" else None, layout.guided
             )

@@ -13,6 +13,7 @@ from dakm.arrays import Floats
 from dakm.digest import digest
 from dakm.errors import ResourceError
 from dakm.runtime import Runtime
+from dakm.training.buffers import shared_buffer
 from dakm.training.paths import Batch, BatchOutcome, Layout, solve_batch
 from dakm.training.plans import Atoms, Outcome, Plan, Study
 from dakm.training.workspace import lies_in_memory, materialise
@@ -35,7 +36,8 @@ def solve(atoms: Atoms, study: Study, plans: Sequence[Plan], runtime: Runtime, l
             _require_memory(study, list(new.values()), runtime)
             layouts = _lay_out(atoms, study, list(new.values()), runtime)
             batches = _batches(study, list(new.values()), runtime.slots)
-            results = runtime.map(partial(solve_batch, study, layouts, runtime.task_memory), batches, label)
+            task = partial(solve_batch, study, layouts, runtime.task_memory, shared_buffer(runtime))
+            results = runtime.map(task, batches, label)
             for at, key in enumerate(new):
                 own = [(batch, result) for batch, result in zip(batches, results, strict=True) if batch.layout == at]
                 runtime.shared[key] = _outcome(key, study, own)

@@ -16,6 +16,7 @@ from dakm.kernels.matrices import TILE
 from dakm.kernels.mixed import Mixture, Stack
 from dakm.runtime import Runtime
 from dakm.solver import Rows
+from dakm.training.buffers import Buffer
 from dakm.training.scratch_files import ScratchFiles
 
 # The share of a task's memory that goes to rows of kernels. Most of the rest holds the working set's sub-block.
@@ -97,7 +98,7 @@ def _write_upper(stack: Stack, matrices: dict[int, Floats], panels: list[slice])
 
 
 @contextmanager
-def open_rows(handles: Sequence[Handle], count: int, m: int, memory: int) -> Iterator[Rows]:
+def open_rows(handles: Sequence[Handle], count: int, m: int, memory: int, buffer: Buffer | None) -> Iterator[Rows]:
     """Rows of `count` kernels. Scratch files are mapped only if they fit `memory`, as a mapping counts against it."""
     budget, on_disk = int(ROW_SHARE * memory), 4 * m * m * sum(handle.files is not None for handle in handles)
     with ExitStack() as opened:
@@ -112,4 +113,5 @@ def open_rows(handles: Sequence[Handle], count: int, m: int, memory: int) -> Ite
                 else opened.enter_context(handle.files.reader(handle.at))
             )
 
-        yield Rows([source(handle) for handle in handles], count, budget - on_disk if on_disk <= budget else budget)
+        left = budget - on_disk if on_disk <= budget else budget
+        yield Rows(list(map(source, handles)), count, left, partial(buffer.take, left) if buffer else np.empty)
