@@ -179,6 +179,8 @@ class Job:
     def refits(self) -> bool:
         """Whether the final fit can wait until the folds have chosen its one C.
 
-        Learned blocks use every C, and a product's matrices are written for all fits in one pass.
+        Learned blocks use every C, and a product's matrices are written for all fits in one pass. Under `max_iter`, a
+        solution depends on the Cs before it, so the final fit must take the path that was validated.
         """
-        return self.settings.between not in ("learned", "product") and min(len(self.study.fits), len(self.study.Cs)) > 1
+        several = min(len(self.study.fits), len(self.study.Cs)) > 1
+        return several and self.settings.between not in ("learned", "product") and self.settings.max_iter == -1

@@ -10,7 +10,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 1000}
       containers:
         - name: scheduler
-          image: dakm:0.1.0
+          image: dakm:0.2.0
           args: [dask, scheduler, --protocol, tls, --dashboard-address, "127.0.0.1:8787"]
           ports:
             - {name: tcp-comm, containerPort: 8786}
@@ -35,7 +35,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 1000}
       containers:
         - name: worker
-          image: dakm:0.1.0
+          image: dakm:0.2.0
           args:
             - dask
             - worker

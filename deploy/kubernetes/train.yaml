@@ -21,7 +21,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 1000}
       containers:
         - name: dakm
-          image: dakm:0.1.0
+          image: dakm:0.2.0
           args:
             - dakm
             - train

@@ -1,5 +1,6 @@
 """One cluster of two real worker processes, started as `--workers 2` starts it."""
 
+import gc
 import os
 import resource
 import shutil
@@ -81,6 +82,7 @@ def test_a_client_without_the_certificate_is_refused(client, holding):
     ):
         pass
     assert Client.current() is client
+    gc.collect()  # If the failed client were collected while the next one starts, both would want one lock of Dask's.
 
 
 def test_scheduler_option_takes_certificates_from_dasks_settings(problem, client, capsys):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import recall_score
 from sklearn.model_selection import PredefinedSplit
@@ -211,3 +212,11 @@ def test_a_kernel_may_have_any_scale_that_float32_holds(scale):
     scaled, model = [train[0] * np.float32(scale), *train[1:]], AKMClassifier("precomputed", tol=1e-5)
     expected = model.fit(train, y).decision_function(train)
     np.testing.assert_allclose(model.fit(scaled, y).decision_function(scaled), expected, atol=1e-2)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_fit_that_stops_short_is_the_one_that_was_validated():
+    X, y = load_digits(return_X_y=True)
+    bands = {f"band_{at}": slice(8 * at, 8 * at + 16) for at in range(7)}
+    model = AKMClassifier(views=bands, blocks="equal", max_iter=20).fit(X[::2], y[::2])
+    assert model.score(X[1::2], y[1::2]) > model.validation_score_ - 0.08
