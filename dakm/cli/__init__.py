@@ -12,9 +12,11 @@ from dakm.cli.build import build
 from dakm.cli.data import align, info, verify
 from dakm.cli.demo import demo
 from dakm.cli.display import note
-from dakm.cli.models import evaluate, predict, train
+from dakm.cli.evaluate import evaluate
+from dakm.cli.predict import predict
 from dakm.cli.report import report
 from dakm.cli.sweep import sweep
+from dakm.cli.train import train
 from dakm.errors import DakmError
 
 app = App(

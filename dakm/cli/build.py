@@ -76,8 +76,8 @@ def build(
         Print JSON.
     """
     from dakm.cli.describe import describe_store
+    from dakm.readers import read_dataset
     from dakm.storage.build import BuildOptions, build_store, check_destination
-    from dakm.storage.formats import read_dataset
     from dakm.storage.store import Store
 
     if not features and (kernel or kernel_params or standardize):

@@ -19,8 +19,8 @@ def demo(*, json: Flag = False, where: Where = ANYWHERE) -> None:
 
     from dakm.cli.describe import describe_model
     from dakm.estimators.classifiers import AKMClassifier
+    from dakm.readers import read_dataset
     from dakm.storage.build import BuildOptions, build_store
-    from dakm.storage.formats import read_dataset
     from dakm.workflow.evaluation import evaluate
     from dakm.workflow.stored import fit_split
 

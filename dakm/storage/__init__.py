@@ -1,1 +1,1 @@
-"""The zarr store, the model file and users' file formats."""
+"""The zarr store and the model file."""

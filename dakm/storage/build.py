@@ -5,11 +5,11 @@ from pathlib import Path
 
 from dakm.errors import DamagedError, InputError
 from dakm.limits import check_limit
+from dakm.readers import Dataset
 from dakm.runtime import Runtime
 from dakm.runtime.scratch import require_disk, writing
 from dakm.storage.chunks import file_system, is_url, locate, reaching
 from dakm.storage.draft import BuildOptions, Draft
-from dakm.storage.formats import Dataset
 from dakm.storage.manifest import Manifest, Ref, read_manifest, read_mark, write_manifest
 from dakm.storage.store import Store
 from dakm.storage.tiles import PROGRESS

@@ -14,9 +14,9 @@ from dakm.digest import digest
 from dakm.errors import InputError
 from dakm.kernels.kinds import Kernel, KernelChoice
 from dakm.kernels.matrices import Computed
+from dakm.readers import Dataset, Matrix
 from dakm.runtime import Runtime
 from dakm.storage.codec import encode
-from dakm.storage.formats import Dataset, Matrix
 from dakm.storage.inspection import Files, inspect_groups, inspect_labels, inspect_matrices, inspect_view, read_features
 from dakm.storage.manifest import Manifest, MatrixEntry, Ref, ViewEntry
 from dakm.storage.store import Split, Store, StoredMatrices

@@ -15,8 +15,8 @@ from dakm.kernels.kinds import Kernel
 from dakm.kernels.lazy import Kernels
 from dakm.kernels.matrices import TILE, Matrices, cut, tile_samples
 from dakm.kernels.survey import inspect
+from dakm.readers import Labels, Matrix
 from dakm.runtime import Runtime
-from dakm.storage.formats import Labels, Matrix
 from dakm.storage.store import Split
 
 

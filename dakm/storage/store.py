@@ -12,9 +12,9 @@ from dakm.digest import digest
 from dakm.errors import DamagedError, InputError
 from dakm.kernels.lazy import Kernels
 from dakm.kernels.matrices import Tiled
+from dakm.readers import Labels
+from dakm.readers.dataset import TEST, TRAIN, VALIDATION
 from dakm.storage.chunks import Reader, damage, locate
-from dakm.storage.formats import Labels
-from dakm.storage.formats.dataset import TEST, TRAIN, VALIDATION
 from dakm.storage.manifest import Manifest, Ref, read_manifest, read_mark
 from dakm.storage.tile_files import TileFiles
 from dakm.storage.views import StoredView

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from dakm.errors import InputError
-from dakm.storage.formats import read_text
+from dakm.readers import read_text
 
 DECIMAL_COMMA = "Write decimals with a point (0.1, not 0,1), and a comma and a space between the items of a list."
 SYNTAX_HINTS = {

@@ -11,8 +11,8 @@ from dakm.estimators.base import Classifier
 from dakm.estimators.inputs import same_store
 from dakm.methods.metrics import accuracy, average_precision, decide, mean_defined, voc_average_precision
 from dakm.methods.targets import Targets
+from dakm.readers import Labels
 from dakm.runtime import Runtime
-from dakm.storage.formats import Labels
 from dakm.storage.store import Split, Store
 from dakm.workflow.stored import refuse_trained, store_logits
 

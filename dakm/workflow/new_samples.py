@@ -16,8 +16,8 @@ from dakm.kernels.checks import Checked
 from dakm.kernels.lazy import Kernels
 from dakm.kernels.matrices import TILE, Computed, Matrices, cut
 from dakm.methods.calibration import probabilities
+from dakm.readers import Dataset, Matrix
 from dakm.runtime import Runtime
-from dakm.storage.formats import Dataset, Matrix
 from dakm.storage.inspection import Files, read_features
 from dakm.training.prediction import scores
 

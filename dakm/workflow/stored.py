@@ -10,8 +10,8 @@ from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
 from dakm.estimators.base import Classifier
 from dakm.estimators.inputs import same_store
+from dakm.readers import Labels
 from dakm.runtime import Runtime
-from dakm.storage.formats import Labels
 from dakm.storage.store import Split, Store
 from dakm.training.prediction import scores
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dakm.readers import read_dataset
 from dakm.runtime import open_runtime
 from dakm.storage.build import BuildOptions, build_store
-from dakm.storage.formats import read_dataset
 from dakm.sweep import run_sweep
 from papers.corel import corel, tag_names
 from papers.flowers import AS_PUBLISHED

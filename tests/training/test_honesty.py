@@ -9,9 +9,9 @@ from sklearn.model_selection import PredefinedSplit
 
 from dakm import AKMClassifier, InputError, Kernels, MKLClassifier
 from dakm.methods.weightings import weigh
+from dakm.readers import read_dataset
 from dakm.runtime import open_runtime
 from dakm.storage.build import BuildOptions, build_store
-from dakm.storage.formats import read_dataset
 from dakm.workflow.stored import fit_split
 from tests.oracles import gaussian, kernel_problem, spread, svc, views
 

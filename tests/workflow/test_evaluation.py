@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics
 
 from dakm import InputError
-from dakm.storage.formats import Labels, read_dataset
+from dakm.readers import Labels, read_dataset
 from dakm.workflow.evaluation import score
 
 

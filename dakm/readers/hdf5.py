@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 from scipy import sparse
 
-from dakm.storage.formats.variables import (
+from dakm.readers.variables import (
     Fetch,
     Variable,
     Variables,

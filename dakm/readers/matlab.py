@@ -5,14 +5,14 @@ from typing import Any
 
 import scipy.io
 
-from dakm.storage.formats.variables import Variable, Variables, cell_array, check_whole, in_memory, unusable
+from dakm.readers.variables import Variable, Variables, cell_array, check_whole, in_memory, unusable
 
 
 def read_matlab(path: Path, scratch: Path) -> Variables:
     with path.open("rb") as stream:
         major, _ = scipy.io.matlab.matfile_version(stream)
         if major == 2:
-            from dakm.storage.formats.hdf5 import read_hdf5
+            from dakm.readers.hdf5 import read_hdf5
 
             return read_hdf5(path, scratch)
         for name, shape, matlab_class in scipy.io.whosmat(stream):

@@ -7,7 +7,7 @@ from typing import Any
 import zarr
 
 from dakm.errors import InputError
-from dakm.storage.formats.variables import Fetch, Variable, Variables, check_written, kind_of
+from dakm.readers.variables import Fetch, Variable, Variables, check_written, kind_of
 
 
 def read_zarr(path: Path, scratch: Path) -> Variables:

@@ -9,8 +9,8 @@ import numpy as np
 
 from dakm.errors import InputError
 from dakm.limits import check_limit
-from dakm.storage.formats.text import read_lines, read_text
-from dakm.storage.formats.variables import Variable, Variables, in_memory
+from dakm.readers.text import read_lines, read_text
+from dakm.readers.variables import Variable, Variables, in_memory
 
 FEATURES, KERNEL = "<features>", "<kernel>"
 """The two readings of a file. Only the option that it was given to tells which is meant."""

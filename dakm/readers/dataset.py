@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from dakm.arrays import Features, Indices, Mask
-from dakm.storage.formats.faults import reading
+from dakm.readers.faults import reading
 
 Role = Literal["kernel", "distance", "features"]
 UNUSED, TRAIN, VALIDATION, TEST = range(4)

@@ -7,12 +7,12 @@ import numpy as np
 
 from dakm.arrays import Mask
 from dakm.limits import check_limit
-from dakm.storage.formats.faults import reading
-from dakm.storage.formats.names import LABEL, says
-from dakm.storage.formats.samples import Samples, as_text, table_ids, variable_ids
-from dakm.storage.formats.sources import Source
-from dakm.storage.formats.table import Table
-from dakm.storage.formats.text import MISSING, plain
+from dakm.readers.faults import reading
+from dakm.readers.names import LABEL, says
+from dakm.readers.samples import Samples, as_text, table_ids, variable_ids
+from dakm.readers.sources import Source
+from dakm.readers.table import Table
+from dakm.readers.text import MISSING, plain
 
 YES, NO, MINUS = ("1", "true", "yes"), ("0", "false", "no"), ("-1",)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dakm.errors import InputError
-from dakm.storage.formats.names import FIRST_COLUMN_ID, GROUP, ID, LABEL, SPLIT, is_numbering
-from dakm.storage.formats.text import is_number, is_word
+from dakm.readers.names import FIRST_COLUMN_ID, GROUP, ID, LABEL, SPLIT, is_numbering
+from dakm.readers.text import is_number, is_word
 
 MOST_TITLE_ROWS = 10
 

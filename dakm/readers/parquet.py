@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from dakm.errors import InputError
 from dakm.limits import check_limit
-from dakm.storage.formats.table import PANEL_CELLS, Table
+from dakm.readers.table import PANEL_CELLS, Table
 
 
 def read_parquet(path: Path, scratch: Path) -> Table:

@@ -8,13 +8,13 @@ import numpy as np
 
 from dakm.errors import InputError, listing
 from dakm.limits import check_limit
-from dakm.storage.formats.columns import MINUS, NO, YES, Choice, Column, candidates, is_among, is_given, read_columns
-from dakm.storage.formats.dataset import Labels
-from dakm.storage.formats.names import ID, LABEL, on_side, says
-from dakm.storage.formats.samples import Samples, checked_ids
-from dakm.storage.formats.sources import Source
-from dakm.storage.formats.table import Table
-from dakm.storage.formats.text import is_missing, is_number, plain
+from dakm.readers.columns import MINUS, NO, YES, Choice, Column, candidates, is_among, is_given, read_columns
+from dakm.readers.dataset import Labels
+from dakm.readers.names import ID, LABEL, on_side, says
+from dakm.readers.samples import Samples, checked_ids
+from dakm.readers.sources import Source
+from dakm.readers.table import Table
+from dakm.readers.text import is_missing, is_number, plain
 
 VOC_FILE = re.compile(r"(.+)_(train|val|trainval|test)\.txt", re.I)
 Text = dict[str | None, np.ndarray]

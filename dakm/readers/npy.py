@@ -14,8 +14,8 @@ from scipy import sparse
 
 from dakm.errors import InputError
 from dakm.limits import check_limit
-from dakm.storage.formats.faults import dimensions
-from dakm.storage.formats.variables import Fetch, Variable, Variables, in_memory, kind_of
+from dakm.readers.faults import dimensions
+from dakm.readers.variables import Fetch, Variable, Variables, in_memory, kind_of
 
 
 def read_npy(path: Path, scratch: Path) -> Variables:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dakm.errors import InputError
 from dakm.limits import check_limit
-from dakm.storage.formats.faults import reading
+from dakm.readers.faults import reading
 
 ENCODING = "utf-8-sig"
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "?"})

@@ -7,11 +7,11 @@ from scipy import sparse
 
 from dakm.arrays import Features, Indices
 from dakm.errors import InputError, listing
-from dakm.storage.formats.dataset import Matrix
-from dakm.storage.formats.faults import dimensions
-from dakm.storage.formats.matrices import Found
-from dakm.storage.formats.names import is_numbering
-from dakm.storage.formats.samples import Samples, checked_ids, positions
+from dakm.readers.dataset import Matrix
+from dakm.readers.faults import dimensions
+from dakm.readers.matrices import Found
+from dakm.readers.names import is_numbering
+from dakm.readers.samples import Samples, checked_ids, positions
 
 DEFAULT_HEADER = r"(V|X|Var|col|column)_?(?=\d)"
 """What R, MATLAB and pandas put before the number of a nameless column."""

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from dakm.storage.formats import read_dataset
+from dakm.readers import read_dataset
 
 
 @pytest.fixture(autouse=True)

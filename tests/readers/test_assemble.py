@@ -5,7 +5,7 @@ import pytest
 import scipy.io
 
 from dakm.errors import InputError
-from dakm.storage.formats import read_new_samples
+from dakm.readers import read_new_samples
 
 KERNEL = ",a,b,c\na,1,2,3\nb,2,4,5\nc,3,5,6\n"
 

@@ -9,22 +9,22 @@ import numpy as np
 from dakm.arrays import Indices
 from dakm.errors import InputError, listing
 from dakm.limits import check_limit
-from dakm.storage.formats.arrange import (
+from dakm.readers.arrange import (
     reordered,
     stacked,
     with_column_ids,
     with_training_columns,
     without_default_header,
 )
-from dakm.storage.formats.columns import choose
-from dakm.storage.formats.dataset import TEST, TRAIN, Dataset, Matrix, Role
-from dakm.storage.formats.faults import dimensions
-from dakm.storage.formats.labels import as_labels, find_labels, read_labels
-from dakm.storage.formats.matrices import Found, find_matrices
-from dakm.storage.formats.names import is_numbering
-from dakm.storage.formats.samples import Samples, positions
-from dakm.storage.formats.sources import Files, Source
-from dakm.storage.formats.splits import find_groups, find_splits, read_groups, read_splits
+from dakm.readers.columns import choose
+from dakm.readers.dataset import TEST, TRAIN, Dataset, Matrix, Role
+from dakm.readers.faults import dimensions
+from dakm.readers.labels import as_labels, find_labels, read_labels
+from dakm.readers.matrices import Found, find_matrices
+from dakm.readers.names import is_numbering
+from dakm.readers.samples import Samples, positions
+from dakm.readers.sources import Files, Source
+from dakm.readers.splits import find_groups, find_splits, read_groups, read_splits
 
 
 def read_dataset(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dakm.storage.formats import read_dataset
+from dakm.readers import read_dataset
 
 
 @pytest.fixture

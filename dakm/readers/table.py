@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dakm.storage.formats.names import FIRST_COLUMN_ID, ID
-from dakm.storage.formats.text import is_word
+from dakm.readers.names import FIRST_COLUMN_ID, ID
+from dakm.readers.text import is_word
 
 PANEL_CELLS = 2**18
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from dakm.arrays import Indices
 from dakm.errors import InputError
-from dakm.storage.formats.columns import NO, YES, Choice, Column, candidates, is_among, is_given, read_columns
-from dakm.storage.formats.dataset import TEST, TRAIN, UNUSED, VALIDATION
-from dakm.storage.formats.names import GROUP, ID, SPLIT, says
-from dakm.storage.formats.samples import Samples, as_text, positions
-from dakm.storage.formats.sources import Source
-from dakm.storage.formats.table import Table
-from dakm.storage.formats.text import MISSING, plain
+from dakm.readers.columns import NO, YES, Choice, Column, candidates, is_among, is_given, read_columns
+from dakm.readers.dataset import TEST, TRAIN, UNUSED, VALIDATION
+from dakm.readers.names import GROUP, ID, SPLIT, says
+from dakm.readers.samples import Samples, as_text, positions
+from dakm.readers.sources import Source
+from dakm.readers.table import Table
+from dakm.readers.text import MISSING, plain
 
 PARTS = {
     **dict.fromkeys(["train", "training", "trainval", "trn", "tr"], TRAIN),

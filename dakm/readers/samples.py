@@ -9,9 +9,9 @@ import numpy as np
 
 from dakm.arrays import Indices
 from dakm.errors import InputError, listing
-from dakm.storage.formats.names import ID, is_numbering, says, side
-from dakm.storage.formats.sources import Source
-from dakm.storage.formats.table import Table
+from dakm.readers.names import ID, is_numbering, says, side
+from dakm.readers.sources import Source
+from dakm.readers.table import Table
 
 
 def as_text(values: np.ndarray) -> np.ndarray:

@@ -11,14 +11,14 @@ import numpy as np
 from dakm.arrays import Features, Indices
 from dakm.errors import InputError
 from dakm.limits import check_limit
-from dakm.storage.formats import libsvm, names
-from dakm.storage.formats.dataset import Matrix, Role
-from dakm.storage.formats.faults import dimensions, reading
-from dakm.storage.formats.npy import spill
-from dakm.storage.formats.samples import as_text, table_ids, variable_ids
-from dakm.storage.formats.sources import Source
-from dakm.storage.formats.table import Table
-from dakm.storage.formats.variables import Variable, Variables
+from dakm.readers import libsvm, names
+from dakm.readers.dataset import Matrix, Role
+from dakm.readers.faults import dimensions, reading
+from dakm.readers.npy import spill
+from dakm.readers.samples import as_text, table_ids, variable_ids
+from dakm.readers.sources import Source
+from dakm.readers.table import Table
+from dakm.readers.variables import Variable, Variables
 
 
 @dataclass(frozen=True)

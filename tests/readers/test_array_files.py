@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from dakm.errors import InputError
-from dakm.storage.formats import read_new_samples
+from dakm.readers import read_new_samples
 
 
 def save_hdf5(path, **arrays):

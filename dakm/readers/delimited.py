@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from dakm.errors import InputError
-from dakm.storage.formats import libsvm
-from dakm.storage.formats.header import Row, find_header, trimmed
-from dakm.storage.formats.table import PANEL_CELLS, Table
-from dakm.storage.formats.text import is_missing, is_number, read_lines
-from dakm.storage.formats.variables import Variables
+from dakm.readers import libsvm
+from dakm.readers.header import Row, find_header, trimmed
+from dakm.readers.table import PANEL_CELLS, Table
+from dakm.readers.text import is_missing, is_number, read_lines
+from dakm.readers.variables import Variables
 
 HEAD_LINES, HEAD_CHARACTERS = 200, 2**20
 # Where commas are decimal, a point becomes a comma, and so is refused.

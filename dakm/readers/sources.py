@@ -9,9 +9,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from dakm.errors import InputError, listing
-from dakm.storage.formats.faults import KNOWN_FORMATS, dimensions, reading
-from dakm.storage.formats.table import Table
-from dakm.storage.formats.variables import Variables
+from dakm.readers.faults import KNOWN_FORMATS, dimensions, reading
+from dakm.readers.table import Table
+from dakm.readers.variables import Variables
 
 # "module:function" in this package, imported on first use. Any other extension is text, and a folder is zarr.
 READERS = {

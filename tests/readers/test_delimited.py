@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from dakm.errors import InputError
-from dakm.storage.formats import read_text
+from dakm.readers import read_text
 
 CLEAN = "id,a,b\ns1,1.5,-2\ns2,0.25,4\ns3,7,8\n"
 SAME = {

@@ -1,0 +1,85 @@
+"""`dakm predict`: a model's answers for a store's samples, or for new ones."""
+
+from pathlib import Path
+from typing import Any
+
+from dakm.cli.display import as_json, say
+from dakm.cli.options import ANYWHERE, Flag, Output, Several, Where
+from dakm.errors import InputError
+
+
+def predict(
+    model: Path,
+    store: str | None = None,
+    /,
+    *,
+    output: Output,
+    split: str | None = None,
+    all: Flag = False,
+    kernels: Several = None,
+    distances: Several = None,
+    features: Several = None,
+    json: Flag = False,
+    where: Where = ANYWHERE,
+) -> None:
+    """Write predictions and probabilities for a store's samples, or for new ones.
+
+    Parameters
+    ----------
+    model
+        The model file.
+    store
+        Predict this store's test samples and unlabelled samples.
+    output
+        The CSV file to write.
+    split
+        Predict only this split's test samples.
+    all
+        Predict every sample of the store.
+    kernels
+        Files of kernels, new samples x training samples, named as in training.
+    distances
+        Files of distances, likewise.
+    features
+        Files of the new samples' features, named as in training.
+    json
+        Print JSON.
+    """
+    import numpy as np
+
+    from dakm.estimators.persistence import load
+    from dakm.readers import read_new_samples
+    from dakm.storage.atomic import check_writable, first_line, refuse_other
+    from dakm.storage.store import Store
+    from dakm.storage.tables import write_csv
+    from dakm.workflow.new_samples import file_logits, prediction_table
+    from dakm.workflow.stored import rows_to_predict, store_logits
+
+    files = [*(kernels or ()), *(distances or ()), *(features or ())]
+    if bool(store) == bool(files) or (files and (split or all)) or (split and all):
+        raise InputError(
+            "Give a STORE, with --split or --all if you like, or else --kernels, --distances or --features."
+        )
+    check_writable(output)
+    refuse_other(output, lambda old: b"prediction" in first_line(old).split(b","), "has no column 'prediction'")
+    estimator = load(model)
+    with where.runtime() as runtime:
+        if store:
+            opened = Store(store)
+            rows = np.arange(opened.n_samples) if all else rows_to_predict(estimator, opened, split)
+            logits, ids = store_logits(estimator, opened, rows, runtime), opened.vector("ids")
+            keys = {"row": rows + 1} if ids is None else {"id": ids[rows]}
+        else:
+            with runtime.local() as local:
+                given: dict[str, Any] = {
+                    "kernels": kernels or (),
+                    "distances": distances or (),
+                    "features": features or (),
+                }
+                dataset = read_new_samples(**given, scratch=runtime.scratch.folder(), n_train=estimator._inputs.samples)
+                logits = file_logits(estimator, dataset, local)
+                keys = {} if dataset.ids is None else {"id": dataset.ids}
+    write_csv(prediction_table(estimator, logits, keys), output)
+    if json:
+        return as_json({"predictions": str(output), "samples": len(logits)})
+    say(f"Wrote {len(logits):,} predictions to {output}.")

@@ -1,0 +1,49 @@
+"""`dakm train`: from a store to a model."""
+
+import time
+
+from dakm.cli.display import say
+from dakm.cli.method import DEFAULTS, Method
+from dakm.cli.options import ANYWHERE, Flag, Output, Where
+
+
+def train(
+    store: str,
+    /,
+    *,
+    output: Output,
+    split: str | None = None,
+    json: Flag = False,
+    method: Method = DEFAULTS,
+    where: Where = ANYWHERE,
+) -> None:
+    """Train a model on a store.
+
+    Parameters
+    ----------
+    store
+        Path or URL of the store.
+    output
+        The model file to write.
+    split
+        Needed if the store has several.
+    json
+        Print JSON.
+    """
+    from dakm.cli.describe import describe_model
+    from dakm.storage.atomic import check_writable, refuse_other
+    from dakm.storage.model_file import is_model
+    from dakm.storage.store import Store
+    from dakm.workflow.stored import fit_split
+
+    started, opened = time.perf_counter(), Store(store)
+    chosen, labels = opened.split(split), opened.labels
+    estimator = method.estimator([0, 1] if labels.names else list(set(labels.values.tolist())))
+    check_writable(output)
+    refuse_other(output, is_model, "is not a dakm model")
+    with where.runtime() as runtime:
+        fit_split(estimator, opened, chosen, runtime, use_validation=method.cv is None).save(output)
+    seconds = time.perf_counter() - started
+    describe_model(estimator, json, model=str(output), seconds=seconds)
+    if not json:
+        say(f"Saved {output} after {seconds:.1f} s.")
