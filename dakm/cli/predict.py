@@ -49,7 +49,8 @@ def predict(
 
     from dakm.estimators.persistence import load
     from dakm.readers import read_new_samples
-    from dakm.storage.atomic import check_writable, first_line, refuse_other
+    from dakm.readers.sources import parse
+    from dakm.storage.outputs import PREDICTIONS, check_output
     from dakm.storage.store import Store
     from dakm.storage.tables import write_csv
     from dakm.workflow.new_samples import file_logits, prediction_table
@@ -60,8 +61,7 @@ def predict(
         raise InputError(
             "Give a STORE, with --split or --all if you like, or else --kernels, --distances or --features."
         )
-    check_writable(output)
-    refuse_other(output, lambda old: b"prediction" in first_line(old).split(b","), "has no column 'prediction'")
+    check_output(output, PREDICTIONS, inputs=[model, *(parse(file)[1] for file in files)])
     estimator = load(model)
     with where.runtime() as runtime:
         if store:

@@ -31,16 +31,14 @@ def train(
         Print JSON.
     """
     from dakm.cli.describe import describe_model
-    from dakm.storage.atomic import check_writable, refuse_other
-    from dakm.storage.model_file import is_model
+    from dakm.storage.outputs import MODEL, check_output
     from dakm.storage.store import Store
     from dakm.workflow.stored import fit_split
 
     started, opened = time.perf_counter(), Store(store)
     chosen, labels = opened.split(split), opened.labels
     estimator = method.estimator([0, 1] if labels.names else list(set(labels.values.tolist())))
-    check_writable(output)
-    refuse_other(output, is_model, "is not a dakm model")
+    check_output(output, MODEL)
     with where.runtime() as runtime:
         fit_split(estimator, opened, chosen, runtime, use_validation=method.cv is None).save(output)
     seconds = time.perf_counter() - started

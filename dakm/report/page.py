@@ -9,7 +9,8 @@ from dakm.estimators.persistence import load
 from dakm.report.model_page import model_page
 from dakm.report.parts import Page
 from dakm.report.sweeps import sweep_page
-from dakm.storage.atomic import first_line, refuse_other, replacing
+from dakm.storage.atomic import replacing
+from dakm.storage.outputs import REPORT, check_output, sealed
 from dakm.sweep import Results, read_results
 
 
@@ -18,9 +19,10 @@ def write_report(source: Any, path: str | os.PathLike[str]) -> None:
 
     `source` is a fitted classifier, a model file, a sweep's results or a sweep's folder.
     """
-    refuse_other(path, lambda old: first_line(old).lower().startswith(b"<!doctype html"), "is not an HTML page")
+    page = _page(source)
+    check_output(path, REPORT)
     with replacing(path) as partial:
-        partial.write_text(_page(source).html(), encoding="utf-8", errors="replace")
+        partial.write_bytes(sealed(page.html().encode(errors="replace")))
 
 
 def _page(source: Any) -> Page:

@@ -1,51 +1,59 @@
-"""Writing a file all at once or not at all."""
+"""Writing a file all at once or not at all, for no more readers than the file that it replaces had."""
 
 import os
+import stat
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dakm.errors import InputError
 from dakm.runtime.scratch import writing
+from dakm.storage.outputs import MODEL, check_output, is_stream
 
-
-def check_writable(path: str | os.PathLike[str]) -> None:
-    """Fail before the work, not after it."""
-    target = Path(path)
-    if target.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder. Give a file name.")
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
-    if not os.access(target.parent, os.W_OK):
-        raise InputError(f"Cannot write {path}: the folder {target.parent} is read-only.")
-
-
-def refuse_other(path: str | os.PathLike[str], is_like: Callable[[Path], bool], unlike: str) -> None:
-    """A mistyped command must not put its output in the place of someone's data: only of its own like."""
-    if Path(path).is_file() and Path(path).stat().st_size and not is_like(Path(path)):
-        raise InputError(f"{path} exists and {unlike}, so it is left alone. Choose another name.")
-
-
-def first_line(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.readline(2**16).strip()
+ACCESS_LIST = "system.posix_acl_access"
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` if the block ends without an error."""
-    target = Path(path)
-    if target.is_char_device() or target.is_fifo():  # /dev/stdout and pipes are written, never replaced.
+    """Yield a path to write to, which takes the place of `path` if the block ends without an error.
+
+    A model takes the place only of another model.
+    """
+    if is_stream(path):
         with writing(path):
-            yield target
+            yield Path(path)
         return
-    check_writable(path)
-    target = target.resolve()
-    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    check_output(path)
+    target = Path(path).resolve()
+    partial = target.with_name(f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with writing(path):
+            partial.touch(0o600 if target.exists() else 0o666, exist_ok=False)
             yield partial
+            if target.exists():
+                if MODEL.recognises(partial):
+                    check_output(path, MODEL)
+                copy_access(target, partial)
             partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def copy_access(old: Path, new: Path) -> None:
+    """Give `new` the owner, group, access list and permissions of `old`, as far as this user may."""
+    status = old.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    if hasattr(os, "chown"):
+        for owner in (status.st_uid, -1):  # Only root may give a file away.
+            with suppress(OSError):
+                os.chown(new, owner, status.st_gid)
+                break
+    if new.stat().st_gid != status.st_gid:
+        mode &= ~stat.S_IRWXG  # These rights were meant for another group.
+    elif hasattr(os, "setxattr"):
+        with suppress(OSError):
+            os.removexattr(new, ACCESS_LIST)  # The folder may have handed one down.
+        with suppress(OSError):
+            os.setxattr(new, ACCESS_LIST, os.getxattr(old, ACCESS_LIST))
+    with suppress(PermissionError):  # Some file systems, such as FAT, have no permissions.
+        new.chmod(mode)

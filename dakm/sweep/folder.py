@@ -1,5 +1,6 @@
 """A sweep's folder. Each row is a file of its own, written after its model, so a kill loses only what was running."""
 
+import csv
 import json
 import os
 import re
@@ -16,8 +17,10 @@ from dakm.digest import digest
 from dakm.errors import DamagedError, InputError
 from dakm.storage.atomic import replacing
 from dakm.storage.codec import check_version
+from dakm.storage.outputs import FileKind, check_output, refuse_inside_store
 from dakm.storage.tables import write_csv
-from dakm.sweep.results import Results, Run, make_table, summarise
+from dakm.sweep.parameters import PARAMETERS
+from dakm.sweep.results import COLUMNS, Results, Run, make_table, summarise
 
 FORMAT = 1
 INDEX, TABLE, RUNS, LOCK = "sweep.json", "results.csv", "runs", ".sweep.lock"
@@ -33,6 +36,20 @@ class Index:
     metric: str
     splits: list[str | None]
     runs: list[Run]
+
+
+def _is_table(path: Path) -> bool:
+    """Recognise the table of results, unless someone has added a column or a line of their own."""
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        header, *rows = csv.reader(file)
+    return (
+        header[:3] == ["run", "split", "status"]
+        and set(header) <= {*COLUMNS, *PARAMETERS}
+        and all(len(row) == len(header) and row[2] in ("ok", "failed") for row in rows)
+    )
+
+
+RESULTS = FileKind("a table of results as dakm wrote it", _is_table)
 
 
 def row_file(run: Run, split: str | None, suffix: str) -> str:
@@ -64,6 +81,7 @@ class Folder:
         return path
 
     def write_table(self) -> None:
+        check_output(self.path / TABLE, RESULTS)
         write_csv(self._table(), self.path / TABLE)
 
     def results(self) -> Results:
@@ -93,6 +111,7 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
 
 def inspect(path: Path, index: Index) -> Folder:
     """The rows that `path` already has for `index`. Nothing is written."""
+    refuse_inside_store(path)
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file, but a sweep writes a folder. Choose another name.")
     if (path / INDEX).exists():
@@ -122,6 +141,7 @@ def claim(path: Path, index: Index) -> Iterator[Folder]:
         for pattern in (f".{INDEX}.*.partial", f".{TABLE}.*.partial", f"{RUNS}/*/.*.partial"):
             for leftover in path.glob(pattern):
                 leftover.unlink()
+        check_output(path / TABLE, RESULTS)
         _write_json({"format": FORMAT} | asdict(index), path / INDEX)
         folder.write_table()
         yield folder
