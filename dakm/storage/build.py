@@ -8,15 +8,15 @@ from dakm.limits import check_limit
 from dakm.readers import Dataset
 from dakm.runtime import Runtime
 from dakm.runtime.scratch import require_disk, writing
-from dakm.storage.chunks import file_system, is_url, locate, reaching
+from dakm.storage.build_lock import building
+from dakm.storage.chunks import is_url, locate, reaching
 from dakm.storage.draft import BuildOptions, Draft
 from dakm.storage.manifest import Manifest, Ref, read_manifest, read_mark, write_manifest
+from dakm.storage.outputs import refuse_inside_store
+from dakm.storage.ownership import is_vacant, make_room, remove_store, remove_unlisted
 from dakm.storage.store import Store
-from dakm.storage.tiles import PROGRESS
 
 __all__ = ["BuildOptions", "build_store", "check_destination"]
-
-FOLDERS = ("kernels", "distances", "features", "samples", "splits", PROGRESS)
 
 
 def check_destination(store: str, options: BuildOptions) -> Manifest | None:
@@ -27,12 +27,10 @@ def check_destination(store: str, options: BuildOptions) -> Manifest | None:
     mark = read_mark(location)
     if mark is None:
         with reaching(location):
-            disk, root = file_system(location)
-            # A first write that was killed leaves zarr's temporary file.
-            if disk.isfile(root) or (
-                disk.exists(root) and any(not name.endswith(".partial") for name in disk.ls(root, detail=False))
-            ):
+            if not is_vacant(location):
                 raise InputError(f"{store} exists and is not a dakm store, so it is left alone. Choose another path.")
+        if not is_url(location):
+            refuse_inside_store(location)
     if mark is None or "manifest" not in mark:
         return None
     if not options.overwrite:
@@ -44,8 +42,39 @@ def check_destination(store: str, options: BuildOptions) -> Manifest | None:
 
 
 def build_store(store: str, dataset: Dataset, options: BuildOptions, runtime: Runtime) -> Store:
-    location, old = locate(store), check_destination(store, options)
+    location = locate(store)
+    check_destination(store, options)  # Someone else's folder does not even get a lock.
+    with building(location) as confirm:
+        old = check_destination(store, options)
+        draft = _checked_draft(location, dataset, options, old, runtime)
+        with reaching(location), writing(location):
+            make_room(location, old, draft.manifest())
+            confirm()
+            if old is None:
+                write_manifest(location, None)
+            try:
+                manifest = draft.write(runtime)
+            except InputError:
+                confirm()
+                if old is None:
+                    remove_store(location)
+                else:
+                    remove_unlisted(location, old, old)
+                raise
+            confirm()
+            write_manifest(location, manifest)
+            remove_unlisted(location, old, manifest)
+        return Store(location)
+
+
+def _checked_draft(
+    location: str, dataset: Dataset, options: BuildOptions, old: Manifest | None, runtime: Runtime
+) -> Draft:
     draft = Draft(location, dataset, options, old)
+    # The files were put in the order of the store's ids before the store was locked.
+    ids = Store(location).vector("ids") if options.add else None
+    if ids is not None and dataset.ids is not None and list(map(str, ids)) != list(map(str, dataset.ids)):
+        raise InputError(f"The samples of the store {location} have changed since this build began. Run it again.")
     with runtime.local() as local:
         draft.add_files([matrix for matrix in dataset.matrices if matrix.role != "features"], local)
     draft.add_views([matrix for matrix in dataset.matrices if matrix.role == "features"])
@@ -53,41 +82,11 @@ def build_store(store: str, dataset: Dataset, options: BuildOptions, runtime: Ru
     check_limit("kernels", len(manifest.kernels), "The store")
     if not is_url(location):
         _require_space(Path(location), manifest, [entry.ref for entry in draft.matrices.values()])
-    with reaching(location), writing(location):
-        if old is None:
-            write_manifest(location, None)
-        try:
-            write_manifest(location, manifest := draft.write(runtime))
-        except InputError:
-            _remove_unlisted(location, old)
-            raise
-        _remove_unlisted(location, manifest)
-    return Store(location)
+    return draft
 
 
 def _require_space(folder: Path, manifest: Manifest, refs: Sequence[Ref]) -> None:
     """What a killed build has written already counts as there."""
     written = sum(chunk.stat().st_size for ref in refs for chunk in (folder / ref.path).glob("c/*/*"))
-    existing = next(parent for parent in (folder, *folder.parents) if parent.exists())
     size = 4 * manifest.shape[0] * manifest.shape[1] * len(refs)
-    require_disk(existing, size - written, "Free some space, or put the store elsewhere.")
-
-
-def _remove_unlisted(location: str, manifest: Manifest | None) -> None:
-    """Delete dakm's arrays that the manifest does not list; without one, the store."""
-    disk, root = file_system(location)
-    if manifest is None:
-        disk.rm(root, recursive=True)
-        return
-    listed = {ref.path for ref in manifest.refs}
-    for folder in FOLDERS:
-        found = disk.ls(f"{root}/{folder}", detail=False) if disk.exists(f"{root}/{folder}") else []
-        for path in found:
-            name = f"{folder}/{path.rstrip('/').rpartition('/')[2]}"
-            if name not in listed and name != f"{folder}/zarr.json":
-                disk.rm(path, recursive=True)
-    if not is_url(location):  # A writer that was killed leaves zarr's temporary file.
-        for leftover in Path(location).rglob(f"*.{'[0-9a-f]' * 32}.partial"):
-            leftover.unlink(missing_ok=True)
-    if disk.exists(f"{root}/{PROGRESS}"):
-        disk.rm(f"{root}/{PROGRESS}", recursive=True)
+    require_disk(folder, size - written, "Free some space, or put the store elsewhere.")

@@ -1,9 +1,11 @@
 """zarr arrays whose every chunk is written and checksummed, and reads that name a missing or damaged one."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,6 +20,9 @@ from zarr.storage import FsspecStore, LocalStore, WrapperStore
 from dakm.errors import DakmError, DamagedError, InputError, ResourceError
 
 REBUILD = "Restore it from a copy, or build the store again with --overwrite."
+AXES = ("rows", "columns", "layers")
+# The names of an array's files. Any other file in its folder is someone else's.
+ARRAY_FILE = re.compile(r"zarr\.json|c(/\d+)+|(zarr|c(/\d+)+)\.[0-9a-f]{32}\.partial")
 
 
 def damage(location: str, what: str) -> DamagedError:
@@ -86,7 +91,13 @@ class _EveryChunk(WrapperStore):
 def create_array(
     location: str, path: str, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any, **attributes: Any
 ) -> Any:
-    """Uncompressed: zstd shrinks kernels by a sixth and makes reading them four times slower."""
+    """Make an empty array, in the place of any that is there.
+
+    It is uncompressed: zstd shrinks kernels by a sixth and makes reading them four times slower. It records its own
+    path, which tells it from a user's array or copy. Its axes are named for xarray, which takes one name for one size.
+    """
+    # The metadata goes first, so that no kill leaves it to vouch for half of the chunks.
+    delete_files(location, array_files(location, path)[::-1])
     return zarr.create_array(
         backend(location, read_only=False),
         name=path,
@@ -95,10 +106,31 @@ def create_array(
         dtype=dtype,
         compressors=Crc32cCodec(),
         fill_value=np.nan if np.dtype(dtype).kind == "f" else None,
-        attributes=attributes,
+        attributes={"dakm_path": path, **attributes},
+        dimension_names=[f"{axis}_{size}" for axis, size in zip(AXES, shape, strict=False)],
         config={"write_empty_chunks": True},
-        overwrite=True,
     )
+
+
+def array_files(location: str, path: str) -> list[str]:
+    """List an array's files, relative to the store, with its metadata last."""
+    disk, root = file_system(location)
+    names = (file.removeprefix(f"{root}/{path}/") for file in disk.find(f"{root}/{path}"))
+    return [f"{path}/{name}" for name in sorted(filter(ARRAY_FILE.fullmatch, names))]
+
+
+def delete_files(location: str, files: Sequence[str]) -> None:
+    """Delete files of the store in their order, and then the folders that this leaves empty."""
+    if is_url(location):
+        disk, root = file_system(location)
+        for _, batch in groupby(files, lambda file: file.endswith("zarr.json")):
+            disk.rm([f"{root}/{file}" for file in batch])
+        return
+    for file in files:
+        Path(location, file).unlink(missing_ok=True)
+    for folder in sorted({folder for file in files for folder in Path(file).parents[:-1]}, reverse=True):
+        with suppress(OSError):
+            Path(location, folder).rmdir()
 
 
 def array_for(
