@@ -10,6 +10,8 @@ from typing import Any
 
 import numba
 
+from dakm.jit_cache import Cache
+
 # Fused multiply-adds are allowed, but sums keep their order and NaN keeps its meaning.
 FAST_MATH = {"contract", "nsz"}
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -19,8 +21,8 @@ _njit: Any = numba.njit
 def jit(function: Callable[..., Any], fastmath: set[str] = FAST_MATH) -> Any:
     """Compile a function that Python calls."""
     compiled = _njit(function, fastmath=fastmath, **_OPTIONS)
-    with suppress(RuntimeError):  # If neither the install nor the home folder is writable, each process compiles.
-        compiled.enable_caching()
+    with suppress(OSError, RuntimeError):  # If no folder for the cache is writable, each process compiles.
+        compiled._cache = Cache(function)
     return compiled
 
 
