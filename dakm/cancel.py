@@ -1,32 +1,41 @@
 """One flag per job and process, which long loops watch so that Ctrl-C and failures stop every task promptly."""
 
-from collections import defaultdict
+import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from dakm.arrays import Indices
 
-_flags: dict[str, Indices] = defaultdict(lambda: np.zeros(1, np.int64))
-_job: ContextVar[str] = ContextVar("job", default="")
+_flags: WeakValueDictionary[str, Indices] = WeakValueDictionary()
+_making = threading.Lock()
+_NEVER = np.zeros(1, np.int64)
+_current: ContextVar[Indices] = ContextVar("flag", default=_NEVER)
+
+
+def flag_of(job: str) -> Indices:
+    """Return a job's flag. It lasts while someone holds it, as the job's runtime and its running tasks do."""
+    with _making:
+        return _flags.setdefault(job, np.zeros(1, np.int64))
 
 
 @contextmanager
 def working_for(job: str) -> Iterator[None]:
-    token = _job.set(job)
+    token = _current.set(flag_of(job))
     try:
         check()
         yield
     finally:
-        _job.reset(token)
+        _current.reset(token)
 
 
 def flag() -> Indices:
     """The current job's flag, as an array, so that compiled code can watch it."""
-    return _flags[_job.get()]
+    return _current.get()
 
 
 def check() -> None:
@@ -35,4 +44,4 @@ def check() -> None:
 
 
 def cancel(job: str) -> None:
-    _flags[job][0] = 1
+    flag_of(job)[0] = 1

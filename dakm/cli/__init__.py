@@ -1,23 +1,24 @@
 """The `dakm` command. Its modules import the heavy libraries inside their functions, so that --help is quick."""
 
 import gc
-import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from cyclopts import App
 
 from dakm.cli.build import build
 from dakm.cli.data import align, info, verify
 from dakm.cli.demo import demo
-from dakm.cli.display import note
+from dakm.cli.display import note, spell_out_missing_characters
 from dakm.cli.evaluate import evaluate
 from dakm.cli.predict import predict
 from dakm.cli.report import report
 from dakm.cli.sweep import sweep
 from dakm.cli.train import train
 from dakm.errors import DakmError
+from dakm.signals import stopping_cleanly
 
 app = App(
     name="dakm",
@@ -33,19 +34,18 @@ for position, command in enumerate(COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. What a user can mend ends in a message, not a traceback."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    spell_out_missing_characters()
     try:
-        with warnings.catch_warnings():
+        with stopping_cleanly(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             return app(arguments) or 0
     except (DakmError, OSError, MemoryError) as error:
         note(f"Error: {str(error) or 'out of memory'}")
         return 1
     except KeyboardInterrupt:
-        note("Stopped.")
+        with suppress(OSError):  # The terminal may be what has gone.
+            note("Stopped.")
         return 130
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 def run() -> None:

@@ -1,9 +1,12 @@
 """Tables for people and JSON for programs. Users' names are printed as they are, never as markup."""
 
+import codecs
 import dataclasses
+import io
 import json
 import math
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,6 +16,20 @@ from rich.table import Table
 from rich.text import Text
 
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+PLAIN_SIGNS = str.maketrans({"±": "+-", "×": "x", "−": "-", "–": "-", "…": "...", "ℓ": "l", "χ": "chi", "²": "2"})
+
+
+def spell_out_missing_characters() -> None:
+    """Have a terminal that lacks a character, as an ASCII one does, show a plain sign or an escape for it."""
+    codecs.register_error("dakm", _spell_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="dakm")
+
+
+def _spell_out(error: Any) -> tuple[bytes, int]:
+    missing = error.object[error.start : error.end]
+    return missing.translate(PLAIN_SIGNS).encode("ascii", "backslashreplace"), error.end
 
 
 def _text(value: Any) -> Text:

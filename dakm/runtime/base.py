@@ -2,14 +2,12 @@
 
 import itertools
 import threading
-import uuid
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from typing import Any, Self, TypeVar
 
-import dask
 import threadpoolctl
 from dask.task_spec import DataNode, Task, TaskRef
 from dask.utils import format_bytes
@@ -58,8 +56,9 @@ class Runtime:
     client_memory: int  # bytes that this process may use for gathered results
 
     def __init__(self, progress: Progress | None) -> None:
-        self.job = f"dakm-{uuid.uuid4().hex}"
-        self.scratch = Scratch(self.job, dask.config.get("temporary-directory", None))
+        self.scratch = Scratch.new()
+        self.job = self.scratch.job
+        self._cancelled = cancel.flag_of(self.job)
         self.progress: Progress = progress or (lambda label, done, total: None)
         self.shared: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, Any] = defaultdict(threading.RLock)

@@ -15,8 +15,9 @@ from distributed.comm import CommClosedError
 from dakm import cancel
 from dakm.errors import DakmError, ResourceError
 from dakm.runtime.base import Progress, Runtime, running, thread_pools
+from dakm.runtime.memory import BASELINE, local_memory
 from dakm.runtime.scratch import Scratch
-from dakm.runtime.threads import BASELINE, Threads, local_memory
+from dakm.runtime.threads import Threads
 
 # Dask pauses a worker at 80% of its limit.
 USABLE = 0.72
@@ -56,7 +57,7 @@ class Cluster(Runtime):
         self.everywhere(_prepare_worker)
         while not (workers := client.scheduler_info(n_workers=-1)["workers"].values()):
             client.wait_for_workers(1)  # The only one has just died.
-        self.client_memory = local_memory(0)
+        self.client_memory = local_memory(1)
         self.slots = sum(worker["nthreads"] for worker in workers)
         self.task_memory = min(
             int(USABLE * (worker["memory_limit"] or self.client_memory / len(workers)) - BASELINE) // worker["nthreads"]

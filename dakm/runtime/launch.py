@@ -1,49 +1,26 @@
 """Starting local worker processes, and connecting to a scheduler, for the command line."""
 
 import logging
-import multiprocessing.resource_tracker
-import signal
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import dask
 from distributed import Client, LocalCluster, Security
+from distributed.system import MEMORY_LIMIT
 
 from dakm.errors import InputError, ResourceError
+from dakm.runtime.memory import container_limit
+from dakm.runtime.scratch import Scratch
+from dakm.signals import shielded
 
 LOOPBACK = "127.0.0.1"
-
-
-@contextmanager
-def _shielded() -> Iterator[None]:
-    """Hold back Ctrl-C until the block ends, and for good from the threads and processes that it starts.
-
-    A terminal sends it to every process of a command, and workers that got it would die noisily and be restarted.
-    """
-    multiprocessing.resource_tracker.ensure_running()  # Starting this helper later would lift the mask.
-    caught: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda number, _: caught.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if caught:
-            signal.raise_signal(caught[0])
 
 
 @contextmanager
 def local_workers(workers: int, memory_limit: str | None) -> Iterator[Client]:
     """Single-threaded worker processes that listen on loopback alone and talk mutual TLS with a throwaway key."""
     with (
-        tempfile.TemporaryDirectory(prefix="dakm-workers-", dir=dask.config.get("temporary-directory", None)) as folder,
         # Workers read ahead from disk and hold little that Dask could spill, so its own throttles only add delay.
         dask.config.set({"distributed.worker.memory.target": False, "distributed.worker.memory.spill": False}),
         # The pages that Dask serves over plain HTTP would show other users of this host what is running.
@@ -52,11 +29,14 @@ def local_workers(workers: int, memory_limit: str | None) -> Iterator[Client]:
         dask.config.set({"distributed.deploy.lost-worker-timeout": "1d"}),
         ExitStack() as stack,
     ):
-        with _shielded():
+        scratch = Scratch.new()
+        stack.callback(scratch.remove)
+        folder = str(scratch.folder())
+        with shielded():
             cluster = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
-                memory_limit=memory_limit or "auto",
+                memory_limit=memory_limit or min(MEMORY_LIMIT, container_limit()) // workers,
                 host=LOOPBACK,
                 protocol="tls://",
                 security=Security.temporary(),

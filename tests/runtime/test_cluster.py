@@ -19,7 +19,7 @@ from dakm.cli import main
 from dakm.errors import InputError, ResourceError
 from dakm.runtime import cluster, open_runtime
 from dakm.runtime.launch import connect, local_workers
-from dakm.runtime.threads import BASELINE
+from dakm.runtime.memory import BASELINE
 from dakm.storage.store import Store
 
 

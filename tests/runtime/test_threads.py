@@ -9,7 +9,7 @@ from dakm import cancel
 from dakm.errors import ResourceError
 from dakm.runtime import open_runtime
 from dakm.runtime.base import TASK_ENTRIES
-from dakm.runtime.threads import BASELINE
+from dakm.runtime.memory import BASELINE
 from dakm.training import scratch_files, workspace
 
 

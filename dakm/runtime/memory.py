@@ -1,0 +1,66 @@
+"""How much memory a process may use: what is free, within the limits of its container, its batch job and `ulimit`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import dask
+import psutil
+from dask.utils import parse_bytes
+
+# What Python and the libraries take before any work.
+BASELINE = 350 * 2**20
+# The addresses that a thread takes without filling them: its stack, a malloc arena and a BLAS buffer.
+THREAD_ADDRESSES = 104 * 2**20
+CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# By a line's controller in the file of memberships: the limits' files, and the statistic of what cannot be reclaimed.
+CGROUP_VERSIONS = {"": (("memory.max", "memory.high"), "anon"), "memory": (("memory.limit_in_bytes",), "total_rss")}
+
+
+def local_memory(threads: int) -> int:
+    """Return the bytes that this process may still use, if it starts that many threads."""
+    allowed = int(0.8 * min([address_room(threads), *(limit - used for limit, used in _cgroups())]))
+    if (limit := dask.config.get("dakm.memory-limit", None)) is not None:
+        return min(allowed, int(0.9 * parse_bytes(limit)) - BASELINE)
+    return min(allowed, int(0.8 * psutil.virtual_memory().available))
+
+
+def container_limit() -> int:
+    """Return the bytes that this process and its children may use together."""
+    return min((limit for limit, _ in _cgroups()), default=sys.maxsize)
+
+
+def address_room(threads: int) -> int:
+    """Return the bytes that `ulimit -v`, `-d` and `-m` leave to this process. Mapped files count towards the first."""
+    if not hasattr(psutil, "RLIMIT_AS"):
+        return sys.maxsize
+    process = psutil.Process()
+    used, reserved = process.memory_info(), threads * THREAD_ADDRESSES
+    taken = {
+        psutil.RLIMIT_AS: used.vms + reserved,
+        psutil.RLIMIT_DATA: used.data + reserved // 2,
+        psutil.RLIMIT_RSS: used.rss,
+    }
+    limits = {kind: process.rlimit(kind)[0] for kind in taken}
+    return min((limit - taken[kind] for kind, limit in limits.items() if limit >= 0), default=sys.maxsize)
+
+
+def _cgroups() -> Iterator[tuple[int, int]]:
+    """Yield the limit and the use of this process's control group, and of each one above it, as SLURM nests them."""
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
+        _, controller, name = line.split(":", 2)
+        if controller not in CGROUP_VERSIONS:
+            continue
+        (files, statistic), own = CGROUP_VERSIONS[controller], Path(name.lstrip("/"))
+        for folder in (CGROUPS / controller / group for group in (own, *own.parents)):
+            for file in files:
+                with suppress(OSError, ValueError):  # A group without a limit has no such file, or "max" in it.
+                    yield int((folder / file).read_text()), _statistic(folder, statistic)
+
+
+def _statistic(folder: Path, name: str) -> int:
+    try:
+        return int(dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))[name])
+    except (OSError, KeyError):
+        return psutil.Process().memory_info().rss
