@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from cyclopts import App
 
+from dakm.cli import prefork
 from dakm.cli.build import build
 from dakm.cli.data import align, info, verify
 from dakm.cli.demo import demo
@@ -51,6 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> None:
     """The program. Collecting among the libraries' million lasting objects, on import and at exit, costs a second."""
     gc.set_threshold(100_000)
+    if any(argument.partition("=")[0] == "--workers" for argument in sys.argv):
+        prefork.start()
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -117,10 +117,13 @@ ANYWHERE = Where()
 
 def _wait(client: Any, workers: int) -> None:
     from dakm.cli.display import note
+    from dakm.runtime.workers import summon
 
     if len(client.nthreads()) < workers:
         note(f"Waiting for {workers} worker{'s' * (workers > 1)} to join the scheduler.")
+        demand = summon(client)
         client.wait_for_workers(workers)
+        demand.release()
 
 
 def pairs(items: Sequence[str], option: str, form: str) -> dict[str, str]:

@@ -19,7 +19,6 @@ from dakm.cli import main
 from dakm.errors import InputError, ResourceError
 from dakm.runtime import cluster, open_runtime
 from dakm.runtime.launch import connect, local_workers
-from dakm.runtime.memory import BASELINE
 from dakm.storage.store import Store
 
 
@@ -52,7 +51,7 @@ def test_workers_give_the_same_model(problem, client, source, method):
 
 
 def test_workers_out_of_core_give_the_same_model(problem, monkeypatch):
-    monkeypatch.setattr(cluster, "USABLE", (BASELINE + 13e6) / 2e9)  # Less than MKL's three kernels.
+    monkeypatch.setattr(cluster.Cluster, "task_memory", 13_000_000)  # Less than MKL's three kernels.
     problem.check("store", "mkl")
 
 
