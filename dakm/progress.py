@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from numba.core import event
@@ -39,5 +39,5 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
             tasks[label] = bars.add_task(label)
         bars.update(tasks[label], completed=done, total=total)
 
-    with bars, event.install_listener("numba:compile", _FirstCompile(console)):
+    with bars if shown else nullcontext(), event.install_listener("numba:compile", _FirstCompile(console)):
         yield report

@@ -1,5 +1,8 @@
 # Mutual TLS for the scheduler, the workers and the client. make-certificates writes a copy with its own folder.
 distributed:
+  # Dask's web pages have no authentication, so only the one that says "ok" is served.
+  scheduler: {http: {routes: [distributed.http.health]}}
+  worker: {http: {routes: [distributed.http.health]}}
   comm:
     require-encryption: true
     default-scheme: tls

@@ -123,7 +123,8 @@ class Runtime:
         if size > self.task_memory:
             raise ResourceError(
                 f"{what} needs {format_bytes(size)} per task, and {format_bytes(max(self.task_memory, 0))} is left of "
-                "the memory limit. Raise --memory-limit, or run fewer threads per worker."
+                "the memory limit. Raise --memory-limit, or the limit of the container or `ulimit`, or run fewer "
+                "threads per worker."
             )
 
     def fits(self, size: int) -> bool:
@@ -138,7 +139,7 @@ class Runtime:
         self.everywhere(self.scratch.require, size)
 
     def everywhere(self, function: Callable[..., Any], *args: Any) -> None:
-        """Call a check in every process that runs tasks, and raise the first failure."""
+        """Call a check in every process that runs tasks, now or later, and raise the first failure."""
         function(*args)
 
     def _is_small(self, entries: int | None) -> bool:

@@ -15,7 +15,7 @@ services:
   scheduler:
     <<: *dakm
     build: {context: ../.., dockerfile: deploy/docker/Dockerfile}
-    command: dask scheduler --protocol tls --dashboard-address 127.0.0.1:8787
+    command: dask scheduler --protocol tls --no-dashboard --dashboard-address 127.0.0.1:8787
   worker:
     <<: *dakm
     command: >-

@@ -11,7 +11,7 @@ spec:
       containers:
         - name: scheduler
           image: dakm:0.2.0
-          args: [dask, scheduler, --protocol, tls, --dashboard-address, "127.0.0.1:8787"]
+          args: [dask, scheduler, --protocol, tls, --no-dashboard, --dashboard-address, "127.0.0.1:8787"]
           ports:
             - {name: tcp-comm, containerPort: 8786}
           resources:
