@@ -20,6 +20,7 @@ def build(
     labels: Several = None,
     splits: Several = None,
     sample_groups: str | None = None,
+    id_column: str | None = None,
     test_kernels: Several = None,
     test_distances: Several = None,
     test_features: Several = None,
@@ -58,6 +59,8 @@ def build(
         Columns of train, val and test, or MATLAB's index lists.
     sample_groups
         A column such as the patient. A group's samples stay in one fold.
+    id_column
+        The column of sample ids, where dakm cannot tell; NAME,NAME if it takes two.
     test_kernels
         Test x train matrices, paired with --kernels by name.
     test_distances
@@ -96,7 +99,8 @@ def build(
     with where.runtime() as runtime:
         given: dict[str, Any] = {name: specs or () for name, specs in files.items()}
         order = None if order is None else order.tolist()
-        dataset = read_dataset(**given, sample_groups=sample_groups, order=order, scratch=runtime.scratch.folder())
+        given |= {"sample_groups": sample_groups, "id_column": id_column}
+        dataset = read_dataset(**given, order=order, scratch=runtime.scratch.folder())
         views = _view_names(dataset)
         options = BuildOptions(
             _kinds(kernel or [], views), _parameters(kernel_params or []), standardize, split, add, overwrite
@@ -112,13 +116,6 @@ def _view_names(dataset: Any) -> list[str]:
 
         if looks_symmetric(view.shape, view.read(slice(CORNER), slice(CORNER))):
             note(f"Warning: {view.origin} is square and symmetric. Was it meant for --kernels or --distances?")
-    for view in (view for view in views if view.column_names and view.shape[0] >= 30):
-        first = view.read(slice(512), slice(1)).ravel().tolist()
-        if len(set(first)) == len(first) and all(value % 1 == 0 for value in first):
-            note(
-                f"Warning: the first column of {view.origin}, {view.column_names[0]!r}, is used as a feature, but "
-                "looks like ids. If it is, call it 'id'."
-            )
     return [view.name for view in views]
 
 

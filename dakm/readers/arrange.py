@@ -32,7 +32,9 @@ def reordered(matrix: Matrix, rows: Indices | None, columns: Indices | None = No
             piece = matrix.fetch(increasing if len(increasing) else slice(0), span)[back]
         return piece if columns is None else piece[:, columns[own_columns]]
 
-    return replace(matrix, fetch=fetch)
+    order = [] if columns is None or not matrix.categories else columns.tolist()
+    categories = {at: matrix.categories[old] for at, old in enumerate(order) if old in matrix.categories}
+    return replace(matrix, fetch=fetch, categories=categories or matrix.categories)
 
 
 def with_column_ids(one: Found) -> Found:
@@ -49,7 +51,7 @@ def with_column_ids(one: Found) -> Found:
         ids = header
     elif header is not None and ids is not None:
         columns = positions(ids, header)
-        # R rewrites some names in a header (62H becomes X62H). The others still show that the order is the rows'.
+        # Where a tool rewrote some names in the header, the others still show that the order is the rows'.
         if np.all((columns < 0) | (columns == np.arange(len(ids)))):
             columns = None
         else:
@@ -96,6 +98,23 @@ def without_default_header(matrix: Matrix) -> Matrix:
 def stacked(train: Matrix, test: Matrix) -> Matrix:
     """The rows of `train` above the rows of `test`."""
     n_train, n_rows = train.shape[0], train.shape[0] + test.shape[0]
+    for at in sorted(test.categories.keys() ^ train.categories.keys())[:1]:
+        worded, other = (test, train) if at in test.categories else (train, test)
+        raise InputError(
+            f"{worded.origin}, column {train.column_names[at] if train.column_names else at + 1} holds "
+            f"{listing(map(repr, worded.categories[at]), 3)}, where {other.origin} has numbers. Make them alike."
+        )
+    # The training file's categories keep their codes, and new ones follow.
+    categories = {at: tuple(dict.fromkeys(own + test.categories[at])) for at, own in train.categories.items()}
+    recoded = {at: np.array([*map(categories[at].index, own), np.nan]) for at, own in test.categories.items()}
+
+    def test_rows(rows: slice, columns: slice) -> Features:
+        if not categories:
+            return test.read(rows, columns)
+        piece = test.read(rows).astype(np.float64)
+        for at, codes in recoded.items():
+            piece[:, at] = codes[np.nan_to_num(piece[:, at], nan=-1).astype(np.int64)]
+        return piece[:, columns]
 
     def fetch(rows: slice | Indices, columns: slice) -> Features:
         assert isinstance(rows, slice)
@@ -103,12 +122,13 @@ def stacked(train: Matrix, test: Matrix) -> Matrix:
         middle = start + len(range(start, min(stop, n_train), step)) * step
         upper = slice(min(start, n_train), min(stop, n_train), step)
         lower = slice(max(middle - n_train, 0), max(stop - n_train, 0), step)
-        pieces = [train.read(upper, columns), test.read(lower, columns)]
+        pieces = [train.read(upper, columns), test_rows(lower, columns)]
         if any(map(sparse.issparse, pieces)):
             return sparse.vstack([sparse.csr_array(piece) for piece in pieces], format="csr")
         return np.vstack(pieces)
 
-    return replace(train, shape=(n_rows, train.shape[1]), origin=f"{train.origin} + {test.origin}", fetch=fetch)
+    origin = f"{train.origin} + {test.origin}"
+    return replace(train, shape=(n_rows, train.shape[1]), origin=origin, fetch=fetch, categories=categories)
 
 
 def _header_ids(matrix: Matrix, ids: np.ndarray | None) -> np.ndarray | None:

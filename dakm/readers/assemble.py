@@ -1,6 +1,6 @@
 """From the command line's arguments to one dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,15 +16,17 @@ from dakm.readers.arrange import (
     with_training_columns,
     without_default_header,
 )
-from dakm.readers.columns import choose
+from dakm.readers.columns import Choice, choose
 from dakm.readers.dataset import TEST, TRAIN, Dataset, Matrix, Role
-from dakm.readers.faults import dimensions
-from dakm.readers.labels import as_labels, find_labels, read_labels
+from dakm.readers.faults import dimensions, reading
+from dakm.readers.ids import Hints, assign_ids, settle_headers
+from dakm.readers.labels import as_labels, find_labels, read_labels, read_targets
 from dakm.readers.matrices import Found, find_matrices
 from dakm.readers.names import is_numbering
 from dakm.readers.samples import Samples, positions
-from dakm.readers.sources import Files, Source
+from dakm.readers.sources import Files
 from dakm.readers.splits import find_groups, find_splits, read_groups, read_splits
+from dakm.readers.table import Table
 
 
 def read_dataset(
@@ -33,47 +35,60 @@ def read_dataset(
     distances: Sequence[str] = (),
     features: Sequence[str] = (),
     labels: Sequence[str] = (),
+    targets: Sequence[str] = (),
     splits: Sequence[str] = (),
     sample_groups: str | None = None,
     test_kernels: Sequence[str] = (),
     test_distances: Sequence[str] = (),
     test_features: Sequence[str] = (),
     test_labels: Sequence[str] = (),
+    test_targets: Sequence[str] = (),
+    id_column: str | None = None,
     order: Sequence[str] | None = None,
     scratch: Path,
 ) -> Dataset:
     """Join the files of `dakm build`. Each argument is a list of [NAME=]FILE[:SELECTOR].
 
-    `order` holds the ids of a store that the matrices are added to. The matrices are read later, some from copies
+    `targets` are continuous, in place of `labels`. `id_column` names the column of ids, or several with commas between
+    them. `order` holds the ids of a store that the matrices are added to. The matrices are read later, some from copies
     under `scratch`, which must last as long as the dataset.
     """
     has_test = bool(test_kernels or test_distances or test_features)
+    if labels and targets:
+        raise InputError("Give --labels for classes or --targets for continuous outcomes, and not both.")
+    if test_targets and not (has_test and targets):
+        raise InputError("--test-targets needs --targets, and --test-kernels, --test-distances or --test-features.")
     if test_labels and not (has_test and labels):
         raise InputError("--test-labels needs --labels, and --test-kernels, --test-distances or --test-features.")
     if has_test and splits:
         raise InputError("Separate test files make a split of their own. Leave out --splits, or the test files.")
 
     # Columns are chosen before any matrix is read, so that no view holds a label.
-    files = Files(scratch)
+    files = Files(scratch, id_column)
     group_choices = [choose(source, find_groups) for source in files.open([sample_groups] if sample_groups else [])]
     split_choices = [choose(source, find_splits) for source in files.open(splits)]
-    label_choices = [choose(source, find_labels) for source in files.open(labels)]
-    test_choices = [choose(source, partial(find_labels, side="test")) for source in files.open(test_labels)]
+    find, read = partial(find_labels, continuous=bool(targets)), read_targets if targets else read_labels
+    label_choices = [choose(source, find) for source in files.open([*labels, *targets])]
+    test_choices = [choose(source, partial(find, side="test")) for source in files.open([*test_labels, *test_targets])]
 
-    found = _find(files, (kernels, distances, features), "train", None)
+    choices, hints = [*label_choices, *split_choices, *group_choices], Hints(files.id_names)
+    found = _find(files, (kernels, distances, features), choices, hints, order=order)
     found = [one if one.matrix.role == "features" else with_column_ids(one) for one in found]
     n_train = found[0].matrix.shape[0]
     samples, rows = _join(found, order[:n_train] if order is not None and has_test else order)
-    text = read_labels(label_choices, samples) if labels else None
+    text = read(label_choices, samples) if label_choices else None
     groups = read_groups(group_choices[0], samples) if group_choices else None
     matrices = [reordered(one.matrix, own, one.columns_for(own)) for one, own in zip(found, rows, strict=True)]
     if not has_test:
         parts = read_splits(split_choices, samples)
         return Dataset(samples.count, tuple(matrices), samples.ids, as_labels(text) if text else None, parts, groups)
 
-    test_found = _paired(matrices, _find(files, (test_kernels, test_distances, test_features), "test", n_train))
+    hints = _hints_from_training(found, hints)
+    test_files = (test_kernels, test_distances, test_features)
+    test_found = _paired(matrices, _find(files, test_files, test_choices, hints, "test", n_train, order))
     test_samples, test_rows = _join(test_found, None if order is None else order[n_train:])
-    test_text = read_labels(test_choices, test_samples) if test_labels else None
+    test_samples.is_training = False
+    test_text = read(test_choices, test_samples) if test_choices else None
     n_test = test_samples.count
     check_limit("samples", n_train + n_test, "The data set")
     for i, one in enumerate(test_found):
@@ -98,20 +113,67 @@ def read_new_samples(
     features: Sequence[str] = (),
     scratch: Path,
     n_train: int | None = None,
+    id_column: str | None = None,
+    feature_names: Collection[str] = (),
+    categorical: Collection[str] = (),
 ) -> Dataset:
-    """Join the files of `dakm predict`. `n_train`, a kernel's number of columns, tells which way a stack runs."""
-    found = _find(Files(scratch), (kernels, distances, features), "test", n_train)
+    """Join the files of `dakm predict`. `n_train`, a kernel's number of columns, tells which way a stack runs.
+
+    `feature_names` are the columns of the training features. They are never taken for ids, and a table that has them
+    gives no others. `categorical` are those that held categories, which are read as such whatever they hold here.
+    """
+    files = Files(scratch, id_column)
+    hints = Hints(files.id_names, *(frozenset(map(str.casefold, names)) for names in (feature_names, categorical)))
+    found = _find(files, (kernels, distances, features), [], hints, "test", n_train)
     samples, rows = _join(found, None)
     matrices = [reordered(one.matrix, own) for one, own in zip(found, rows, strict=True)]
     return Dataset(samples.count, tuple(map(without_default_header, matrices)), samples.ids)
 
 
-def _find(files: Files, arguments: tuple[Sequence[str], ...], side: str, n_train: int | None) -> list[Found]:
+def _hints_from_training(found: list[Found], hints: Hints) -> Hints:
+    """Test files may be too short to show what their columns hold, so they follow the training files."""
+    views = [one.matrix for one in found if one.matrix.role == "features"]
+    is_category = {name.casefold(): at in v.categories for v in views for at, name in enumerate(v.column_names or ())}
+    tables = [t for one in found if isinstance(t := one.source.contents, Table) and t.ids is not None]
+    ids = (tuple(map(t.name, t.id_columns)) for t in tables if t.names and not any(map(t.is_nameless, t.id_columns)))
+    categorical = frozenset(filter(is_category.get, is_category))
+    return Hints(hints.id_columns or next(ids, ()), frozenset(is_category), categorical)
+
+
+def _find(
+    files: Files,
+    arguments: tuple[Sequence[str], ...],
+    choices: list[Choice],
+    hints: Hints,
+    side: str = "train",
+    n_train: int | None = None,
+    order: Sequence[str] | None = None,
+) -> list[Found]:
+    """The matrices of one side. On the way, its tables get their headers and ids, those of `choices` included."""
     roles: tuple[Role, ...] = ("kernel", "distance", "features")
-    sources: dict[Role, list[Source]] = {role: files.open(own) for role, own in zip(roles, arguments, strict=True)}
+    squares = [role if side == "train" and role != "features" else None for role in roles]
+    sources = {role: files.open(own, square) for role, own, square in zip(roles, arguments, squares, strict=True)}
     if not any(sources.values()):
         raise InputError("There is nothing to read. Give --kernels, --distances or --features.")
-    return find_matrices(sources, side, files.scratch, n_train)
+    every = [*sources["kernel"], *sources["distance"], *sources["features"], *(choice.source for choice in choices)]
+    if side == "train" and not any(set(hints.id_columns) <= set(source.names()) for source in every):
+        raise InputError(f"--id-column is {','.join(hints.id_columns)!r}, but no file has a column of that name.")
+    tables = list(dict.fromkeys(source.contents for source in every if isinstance(source.contents, Table)))
+    views = [source.contents for source in sources["features"] if isinstance(source.contents, Table)]
+    known, counts = ([], set()) if order is None else ([np.array(order, dtype=str)], {len(order)})
+    for source in every:
+        with reading(source.path):
+            if isinstance(table := source.contents, Table):
+                table.as_written |= {c for c, name in enumerate(source.names()) if hints.is_text(name)}
+            else:
+                counts |= {size for variable in table.values() for size in variable.shape}
+                known += source.all_ids()
+    for source in sources["kernel"] + sources["distance"] if side == "train" else []:
+        if isinstance(table := source.contents, Table):
+            counts.add(table.own_width)
+    settle_headers(tables, counts, known)
+    assign_ids(tables, views, known, hints)
+    return find_matrices(sources, side, n_train, hints)
 
 
 def _join(found: list[Found], order: Sequence[str] | None) -> tuple[Samples, list[Indices]]:

@@ -1,6 +1,6 @@
 """What reading users' files gives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -29,6 +29,8 @@ class Matrix:
     """Reads rows, given as a slice or as increasing indices, and a slice of columns."""
     open_ended: bool = False
     """The file does not state its width (LIBSVM features): any further columns are zero."""
+    categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    """For each column that holds codes 0, 1, … of categories, by its position: the categories, by code."""
 
     def read(self, rows: slice, columns: slice = slice(None)) -> Features:
         """A piece, in the file's dtype: a CSR array for sparse features, else a NumPy array. Thread-safe."""
@@ -60,6 +62,8 @@ class Labels:
     """The names of the columns of `values`; None for one label per sample."""
     known: Mask
     """(samples,) False for an unlabelled sample, whose entry in `values` means nothing."""
+    continuous: bool = False
+    """`values` are float64 targets: (samples,), or (samples, targets) with `names`."""
 
 
 @dataclass(frozen=True)

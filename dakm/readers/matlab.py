@@ -1,5 +1,6 @@
 """MATLAB files. Versions before 7.3 are read whole."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,15 @@ def read_matlab(path: Path, scratch: Path) -> Variables:
             from dakm.readers.hdf5 import read_hdf5
 
             return read_hdf5(path, scratch)
-        for name, shape, matlab_class in scipy.io.whosmat(stream):
-            check_whole(shape[1:] if matlab_class == "sparse" else shape, f"{path}:{name}")
-        contents = scipy.io.loadmat(stream)
+        contents = {}
+        # SciPy can neither list a file that holds a string or a table, nor name more than one: take each by itself.
+        for _, one in scipy.io.matlab.varmats_from_mat(stream) if major else [("", stream)]:
+            with suppress(TypeError):
+                for name, shape, matlab_class in scipy.io.whosmat(one):
+                    check_whole(shape[1:] if matlab_class == "sparse" else shape, f"{path}:{name}")
+            for name, value in scipy.io.loadmat(one).items():
+                is_opaque = isinstance(value, scipy.io.matlab.MatlabOpaque) and name == "None"
+                contents[value[0][0].decode() if is_opaque else name] = value
     return _flatten({name: value for name, value in contents.items() if not name.startswith("__")})
 
 
@@ -34,7 +41,7 @@ def _flatten(contents: dict[str, Any]) -> Variables:
 
 def _variable(value: Any) -> Variable:
     if value.dtype.names:
-        return unusable("a MATLAB object, table or struct array")
+        return unusable("a MATLAB string, table, object or struct array: save text as cellstr")
     if value.dtype.hasobject:
         return cell_array([_variable(cell) for cell in value.ravel(order="F")])
     return in_memory(value, matlab=True)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -14,11 +13,11 @@ from dakm.limits import check_limit
 from dakm.readers import libsvm, names
 from dakm.readers.dataset import Matrix, Role
 from dakm.readers.faults import dimensions, reading
-from dakm.readers.npy import spill
-from dakm.readers.samples import as_text, table_ids, variable_ids
+from dakm.readers.ids import Hints
 from dakm.readers.sources import Source
 from dakm.readers.table import Table
-from dakm.readers.variables import Variable, Variables
+from dakm.readers.triangles import from_condensed
+from dakm.readers.variables import BROKEN_LINK, Variable, Variables
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,8 @@ class Wanted:
     role: Role
     side: str
     """Either "train" or "test", which includes new samples."""
-    n_train: int | None = None
+    n_train: int | None
+    hints: Hints
 
     def allows(self, shape: tuple[int, ...]) -> bool:
         """Whether a matrix of this shape could be one."""
@@ -54,19 +54,19 @@ class Wanted:
         return shape[0] == shape[1] if self.side == "train" else self.n_train in (None, shape[1])
 
 
-def find_matrices(sources: dict[Role, list[Source]], side: str, scratch: Path, n_train: int | None) -> list[Found]:
+def find_matrices(sources: dict[Role, list[Source]], side: str, n_train: int | None, hints: Hints) -> list[Found]:
     """Every matrix in the sources, each under a name of its own."""
     found: list[Found] = []
     for role, own in sources.items():
         for source in own:
             with reading(source.path):
-                found += _from_source(source, Wanted(role, side, n_train), scratch)
+                found += _from_source(source, Wanted(role, side, n_train, hints))
             check_limit("kernels", len(found), "The list of files")
     # Files that each call their matrix K are told apart by their own names.
     counts = Counter(one.matrix.name for one in found)
     origins: dict[str, str] = {}
     for i, one in enumerate(found):
-        name, stem = one.matrix.name, names.without_side(one.source.path.stem)
+        name, stem = one.matrix.name, names.without_side(one.source.stem)
         if counts[name] > 1 and not one.source.name and stem not in ("", name):
             name = f"{stem}_{name}"
             found[i] = replace(one, matrix=replace(one.matrix, name=name))
@@ -76,30 +76,53 @@ def find_matrices(sources: dict[Role, list[Source]], side: str, scratch: Path, n
     return found
 
 
-def _from_source(source: Source, wanted: Wanted, scratch: Path) -> Iterator[Found]:
-    contents, stem = source.contents, names.without_side(source.path.stem) or wanted.role
+def _from_source(source: Source, wanted: Wanted) -> Iterator[Found]:
+    contents, stem = source.contents, names.without_side(source.stem) or wanted.role
     if isinstance(contents, Table):
-        ids = table_ids(source, contents)
-        variable = _table_numbers(source, contents, scratch)
-        for matrix in _matrices(variable, source.name or stem, str(source.path), wanted):
-            yield Found(matrix, ids, source)
+        variable = _table_numbers(source, contents, wanted)
+        for matrix in _matrices(variable, source.name or stem, source.origin(), wanted):
+            yield Found(matrix, variable.ids, source)
         return
     keys = _keys(source, contents, wanted)
     check_limit("kernels", len(keys), str(source.path))
     for key in keys:
         own = "" if key.startswith("<") else names.without_side(key).replace("/", "_")
         name = (f"{source.name}_{own}" if len(keys) > 1 else source.name) if source.name else own or stem
-        for matrix in _matrices(contents[key], name, source.origin(key), wanted):
-            yield Found(matrix, variable_ids(source, key, matrix.shape[0]), source, contents[key].own_columns)
+        variable, origin = contents[key], source.origin(key)
+        if (wanted.role, wanted.side) == ("distance", "train"):
+            variable = from_condensed(variable, origin)
+        for matrix in _matrices(variable, name, origin, wanted):
+            yield Found(matrix, source.ids_beside(key, matrix.shape[0]), source, variable.own_columns)
 
 
-def _table_numbers(source: Source, table: Table, scratch: Path) -> Variable:
-    free = set(table.data_columns) - source.claimed
-    columns = [column for column in (source.selected() if source.selector else source.keys()) if column in free]
+def _table_numbers(source: Source, table: Table, wanted: Wanted) -> Variable:
+    columns = _table_columns(source, table, wanted)
     if not columns:
         raise source.unclear("has no columns of numbers left beside its ids, labels, splits and sample groups")
-    header = table.names and tuple(as_text(np.array(table.names))[columns].tolist())
-    return replace(spill(table.panels(columns), scratch, str(source.path)), column_names=header)
+    if wanted.role == "features":
+        return table.matrix(columns, wanted.hints.categorical)
+    return table.numbers(columns, f"a {wanted.role} matrix", gaps=False)
+
+
+def _table_columns(source: Source, table: Table, wanted: Wanted) -> list[int]:
+    """The chosen columns without the ids and what is claimed. Of new samples, those that training had."""
+    named = table.named_ids()
+    spare = {*table.id_columns, *table.claimed, *table.index, *filter(table.is_nameless, named)}
+    columns = [c for c in (source.selected() if source.selector else range(table.own_width)) if c not in spare]
+    if table.is_transposed:
+        return [column for column in columns if not table.has_words(column)]
+    trained = [c for c in columns if table.names and table.names[c].casefold() in wanted.hints.features]
+    if (trained and wanted.role == "features") or source.selector:
+        return trained if trained and wanted.role == "features" else columns
+    named = [c for c in named if table.name(c).casefold() not in wanted.hints.categorical]
+    if table.ids is None and 0 in named and 0 in columns:
+        raise InputError(
+            f"{table.origin}: the column {table.name(0)} repeats, so it is not the samples' ids. Give it to "
+            f"--sample-groups, or choose the features: {table.origin}:2..-1, or {table.origin}:1..-1 to keep it."
+        )
+    # PLINK often repeats the ids as the family's.
+    ids = [row[table.id_columns[0]] for row in table.head] if table.id_columns else None
+    return [c for c in columns if c not in named and (c > 1 or [row[c] for row in table.head] != ids)]
 
 
 def _keys(source: Source, variables: Variables, wanted: Wanted) -> list[str]:
@@ -111,10 +134,13 @@ def _keys(source: Source, variables: Variables, wanted: Wanted) -> list[str]:
     keys = [key for key in (source.selected() if source.selector else variables) if key not in source.claimed]
     if keys and (source.selector or len(variables) == 1):
         return keys
+    if gone := [key for key in keys if variables[key].kind == BROKEN_LINK]:
+        raise source.unclear(f"has {BROKEN_LINK}, {gone[0]!r}")
     shapes = {
         key: shape
         for key in keys
-        if not any(names.says(pattern, key) for pattern in (names.LABEL, names.ID))
+        if not variables[key].spare
+        and not any(names.says(pattern, key) for pattern in (names.LABEL, names.ID))
         and (shape := _matrix_shape(variables[key], wanted))
         and wanted.allows(shape)
     }
@@ -177,6 +203,5 @@ def _matrices(variable: Variable, name: str, origin: str, wanted: Wanted) -> Ite
 
     for layer in range(n_layers):
         own_name, own_origin = (f"{name}_{layer + 1}", f"{origin}[{layer + 1}]") if is_stack else (name, origin)
-        yield Matrix(
-            own_name, wanted.role, own_origin, shape, variable.column_names, partial(fetch, layer), variable.open_ended
-        )
+        traits = variable.column_names, partial(fetch, layer), variable.open_ended, variable.categories
+        yield Matrix(own_name, wanted.role, own_origin, shape, *traits)

@@ -2,16 +2,22 @@
 
 import re
 
-ID = re.compile(r"#?(sample[ _.-]?)?ids?|row[ _.]?names?|__index_level_0__", re.I)
+ID = re.compile(r"#?((sample[ _.-]?)?ids?|IID)|row[ _.]?names?|obs_names", re.I)
 """A column or variable of sample ids, wherever it stands."""
-FIRST_COLUMN_ID = re.compile(
-    r"|unnamed: 0|samples?|index|((sample|file|image)[ _.]?)?name|image|file|patient|subject"
-    r"|.*([ _.]id|(?-i:[a-z]I[Dd]))",
+NAMELESS = re.compile(r"|unnamed: 0|\.\.\.1|__index_level_\d__|__null_dask_index__", re.I)
+"""What pandas, R and Dask call an index that has no name."""
+ID_LIKE = re.compile(
+    r"#?(samples?|patient|subject|participant|barcode|accession|eid|mrn)|(sample|file|image)[ _.-]?names?"
+    r"|(sample|patient|subject|case|record|serial)[ _.]?(id|no|nr|number|code)s?\.?|.*([ _.-]ids?|(?-i:[a-z]I[Dd]))",
     re.I,
 )
+"""A column of ids, if its values differ."""
+FIRST_COLUMN_ID = re.compile(rf"{NAMELESS.pattern}|{ID_LIKE.pattern}|#?FID|index|names?|image|file|axis1", re.I)
+FEATURE_NAMES = re.compile(r"feat|col|var|gene|axis0|items", re.I)
 LABEL = re.compile(r"y|gt|gnd|truth|(class|true)?[ _]?labels?|class(es)?|targets?", re.I)
 GROUP = re.compile(r"(sample[ _]?)?groups?|(patient|subject)s?([ _]?id)?", re.I)
 SPLIT = re.compile(r"splits?[ _]?\d*|set|subset|part", re.I)
+USUAL = re.compile("|".join(name.pattern for name in (ID, LABEL, GROUP, SPLIT)), re.I)
 
 # The word stands alone, starts a camel-case word, or follows a one-letter name: a_train, aTrain, trainX, Xtrain.
 _SIDE = re.compile(
@@ -41,8 +47,8 @@ def says(pattern: re.Pattern[str], name: str) -> bool:
 
 def is_numbering(names: list[str] | tuple[str, ...], prefix: str = "") -> bool:
     """Whether names only count from 0 or 1, as R and pandas do by default. `prefix` is a regular expression."""
-    numbers = [re.sub(f"(?i)^({prefix})", "", name) for name in names]
-    return any(numbers == [str(start + i) for i in range(len(names))] for start in (0, 1))
+    mark = re.compile(f"^({prefix})", re.I)
+    return any(all(mark.sub("", name) == str(i) for i, name in enumerate(names, start)) for start in (0, 1))
 
 
 def on_side(names: list[str], wanted: str) -> list[str]:

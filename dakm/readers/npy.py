@@ -1,21 +1,22 @@
-"""NumPy's .npy and .npz files, and arrays in scratch files."""
+"""NumPy's .npy and .npz files, and SciPy's sparse matrices."""
 
+import io
 import math
 import shutil
-import tempfile
 import zipfile
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
+import scipy.io
 from scipy import sparse
 
 from dakm.errors import InputError
 from dakm.limits import check_limit
 from dakm.readers.faults import dimensions
-from dakm.readers.variables import Fetch, Variable, Variables, in_memory, kind_of
+from dakm.readers.text import read_text
+from dakm.readers.variables import Fetch, Variable, Variables, check_whole, in_memory, kind_of, scratch_file
 
 
 def read_npy(path: Path, scratch: Path) -> Variables:
@@ -39,16 +40,13 @@ def read_npz(path: Path, scratch: Path) -> Variables:
     return {"": variables["arr_0"]} if list(variables) == ["arr_0"] else variables
 
 
-def spill(panels: Iterable[np.ndarray], scratch: Path, origin: str) -> Variable:
-    """Write panels of rows, all of one width and dtype, to a scratch file, to be read back in pieces."""
-    n_rows = 0
-    with _scratch_file(scratch) as stream:
-        for panel in panels:
-            n_rows += len(panel)
-            check_limit("samples", n_rows, origin)
-            stream.write(panel.tobytes())
-    shape, dtype, name = (n_rows, panel.shape[1]), panel.dtype, stream.name
-    return Variable(shape, "numbers", lambda: lambda index: np.array(np.memmap(name, dtype, "r", shape=shape)[index]))
+def read_matrix_market(path: Path, scratch: Path) -> Variables:
+    text = read_text(path).rstrip().encode() + b"\n"
+    rows, columns, entries, *_ = scipy.io.mminfo(io.BytesIO(text))
+    check_limit("samples", rows, str(path))
+    check_limit("features", columns, str(path))
+    check_whole((entries,), path)
+    return {"": in_memory(scipy.io.mmread(io.BytesIO(text)))}
 
 
 def _header(stream: IO[bytes], size: int, origin: str) -> tuple[tuple[int, ...], str]:
@@ -71,11 +69,6 @@ def _fetch_npy(path: Path) -> Fetch:
 
 
 def _unpack(path: Path, member: str, scratch: Path) -> Fetch:
-    with zipfile.ZipFile(path) as archive, archive.open(member) as packed, _scratch_file(scratch) as stream:
+    with zipfile.ZipFile(path) as archive, archive.open(member) as packed, scratch_file(scratch) as stream:
         shutil.copyfileobj(packed, stream)
     return _fetch_npy(Path(stream.name))
-
-
-def _scratch_file(scratch: Path) -> Any:
-    scratch.mkdir(parents=True, exist_ok=True)
-    return tempfile.NamedTemporaryFile(dir=scratch.resolve(), prefix="input-", delete=False)

@@ -11,10 +11,10 @@ from dakm.errors import InputError
 from dakm.readers.columns import NO, YES, Choice, Column, candidates, is_among, is_given, read_columns
 from dakm.readers.dataset import TEST, TRAIN, UNUSED, VALIDATION
 from dakm.readers.names import GROUP, ID, SPLIT, says
-from dakm.readers.samples import Samples, as_text, positions
+from dakm.readers.samples import Samples, positions
 from dakm.readers.sources import Source
 from dakm.readers.table import Table
-from dakm.readers.text import MISSING, plain
+from dakm.readers.text import MISSING, as_text, distinct, plain
 
 PARTS = {
     **dict.fromkeys(["train", "training", "trainval", "trn", "tr"], TRAIN),
@@ -63,7 +63,7 @@ def read_splits(choices: list[Choice], samples: Samples) -> dict[str, np.ndarray
         columns, given = read_columns(choice, samples), choice.source.name
         for position, column in enumerate(columns, 1):
             is_part = len(columns) == 1 and given and LIST_NAME.fullmatch(given)
-            found = is_part or LIST_NAME.fullmatch(column.name or choice.source.path.stem)
+            found = is_part or LIST_NAME.fullmatch(column.name or choice.source.stem)
             if found and not is_among(column.values, PARTS).any():
                 base = None if is_part else given
                 name = f"{base or 'split'}{found[2]}" if found[2] else base or "default"
@@ -84,7 +84,8 @@ def _from_words(column: Column, samples: Samples) -> np.ndarray:
             f"{column.origin} holds {str(column.values[other][0])!r} for sample {other.argmax() + 1}; expected train, "
             "val, test or unused. For lists of samples, give train=FILE test=FILE."
         )
-    return np.array([WORDS[word.lower()] for word in column.joined(samples).tolist()], dtype=np.int8)
+    words, codes = distinct(column.joined(samples))
+    return np.array([WORDS[word.lower()] for word in words], dtype=np.int8)[codes]
 
 
 def _from_lists(members: list[tuple[int, Column]], samples: Samples) -> np.ndarray:
@@ -107,7 +108,7 @@ def _rows(columns: list[Column], samples: Samples) -> list[Indices]:
     contents = columns[0].source.contents
     is_matlab = not isinstance(contents, Table) and any(variable.matlab for variable in contents.values())
     is_text = isinstance(contents, Table) or not all(plain(entry).isdigit() for entry in entries[0].tolist())
-    ids = samples.ids if is_text else None
+    ids = samples.ids if is_text or re.search(r"(?i)(\b|_)ids|_id$", columns[0].name or "") else None
     if ids is None:
         samples.rows_in(columns[0].origin, samples.count, None)  # numbers rest on the order of the files
         entries = [np.array([plain(entry) for entry in own.tolist()], dtype=str) for own in entries]
@@ -144,4 +145,5 @@ def read_groups(choice: Choice, samples: Samples) -> Indices:
     values = columns[0].joined(samples, partial=False)
     if not (given := is_given(values)).all():
         raise InputError(f"{columns[0].origin} has no group for sample {given.argmin() + 1}. Give every sample one.")
-    return np.unique(values, return_inverse=True)[1].astype(np.int64)
+    words, codes = distinct(values)
+    return np.unique(words, return_inverse=True)[1].astype(np.int64)[codes]

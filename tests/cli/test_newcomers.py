@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from dakm.cli import main
+from dakm.storage.store import Store
 from tests.oracles import views
 
 pytestmark = pytest.mark.filterwarnings("default")
@@ -35,12 +36,12 @@ def run(command):
 
 def test_rows_without_ids_beside_rows_with_ids(capsys):
     assert run("build s --features rna.csv --labels y.npy") == 0
-    assert "y.npy has no sample ids, so its rows are taken in the order of rna.csv" in capsys.readouterr().err
+    assert not capsys.readouterr().err
 
 
-def test_a_numeric_id_among_the_features(capsys):
+def test_a_numeric_id_is_no_feature():
     assert run("build s --features coded.csv --labels y.npy") == 0
-    assert "'Barcode', is used as a feature" in capsys.readouterr().err
+    assert Store("s").vector("ids") is not None
 
 
 def test_a_patient_on_both_sides_is_refused_before_the_build(capsys, tmp_path):

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from dakm.readers import read_dataset
@@ -8,6 +9,11 @@ from dakm.readers import read_dataset
 @pytest.fixture(autouse=True)
 def in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 @pytest.fixture
@@ -25,8 +31,9 @@ def write():
 def build(tmp_path):
     """read_dataset with each option's arguments in one string."""
 
-    def build(sample_groups=None, order=None, **options):
+    def build(sample_groups=None, order=None, id_column=None, **options):
         lists = {option: text.split() for option, text in options.items()}
-        return read_dataset(**lists, sample_groups=sample_groups, order=order, scratch=tmp_path / "scratch")
+        single = {"sample_groups": sample_groups, "order": order, "id_column": id_column}
+        return read_dataset(**lists, **single, scratch=tmp_path / "scratch")
 
     return build

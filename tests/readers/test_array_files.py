@@ -95,11 +95,6 @@ def dense(matrix, rows=slice(None), columns=slice(None)):
     return piece.toarray() if sparse.issparse(piece) else piece
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 @pytest.mark.parametrize("file", SAVERS)
 @pytest.mark.parametrize(("option", "shape"), [("features", (9, 4)), ("kernels", (7, 7))])
 def test_round_trip(build, rng, file, option, shape):
@@ -193,8 +188,7 @@ def test_parquet_index_and_labels(build):
     dataset = build(features="a.parquet", labels="a.parquet")
     assert (dataset.ids.tolist(), dataset.labels.known.tolist()) == (["007", "008"], [True, False])
     assert (dataset.matrices[0].column_names, dense(dataset.matrices[0]).dtype) == (("x",), np.float32)
-    with pytest.raises(InputError, match="column 'label' holds"):
-        build(features="a.parquet")
+    assert build(features="a.parquet").matrices[0].categories == {1: ("a",)}
 
 
 @pytest.mark.parametrize("file", [file for file in SAVERS if not file.endswith(("zarr", "sv", "txt"))])

@@ -42,10 +42,8 @@ def test_same_table(build, write, text):
     [
         ("", "is empty"),
         ("a,b\n", "nothing below"),
-        ("1,2,\n3,4,5\n6,7,8\n", "line 1, column 3 is empty"),
-        (",2.5,3\n3,4,5\n6,7,8\n", "line 1, column 1 is empty"),
         ("oops,2,3\n3,4,5\n6,7,8\n", "line 1, column 1 holds 'oops'"),
-        (CLEAN.replace("4", "NA"), "line 3, column b holds 'NA'"),
+        (CLEAN.replace("4", "four"), "line 3, column b holds 'four'"),
         (CLEAN + "s4,1\n", "line 5 has 2 cells"),
         (CLEAN + "s4,1,2,3\n", "line 5 has 4 cells"),
         (CLEAN + "s1,1,2\n", "repeats 's1'"),
