@@ -156,15 +156,12 @@ class Cluster(Runtime):
         self.progress(label, 0, len(futures))
         loop: Any = self.client.loop
         gathering, looked = asyncio.run_coroutine_threadsafe(results(), loop.asyncio_loop), time.monotonic()
-        try:
-            while not concurrent.futures.wait([gathering], TICK).done:
-                self.progress(label, sum(future.status == "finished" for future in futures), len(futures))
-                if time.monotonic() - looked > ROLL_CALL:
-                    self._roll_call()
-                    looked = time.monotonic()
-            found = gathering.result()
-        finally:
-            gathering.cancel()
+        while not concurrent.futures.wait([gathering], TICK).done:
+            self.progress(label, sum(future.status == "finished" for future in futures), len(futures))
+            if time.monotonic() - looked > ROLL_CALL:
+                self._roll_call()
+                looked = time.monotonic()
+        found = gathering.result()
         self.progress(label, len(futures), len(futures))
         return found
 
@@ -182,7 +179,7 @@ class Cluster(Runtime):
             raise
         except Exception as error:
             if self.client.status != "running" or isinstance(error, CommClosedError):
-                raise ResourceError(f"The connection to the scheduler was lost in the step '{label}'.") from None
+                raise ResourceError("The connection to the scheduler was lost. Its log gives the cause.") from None
             if isinstance(error, CancelledError) and not self._cancelled[0]:
                 raise ResourceError(
                     f"The cluster was restarted, or its tasks were cancelled, in the step '{label}'. Run the job again."
