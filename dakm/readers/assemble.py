@@ -10,6 +10,7 @@ from dakm.arrays import Indices
 from dakm.errors import InputError, listing
 from dakm.limits import check_limit
 from dakm.readers.arrange import (
+    DEFAULT_HEADER,
     reordered,
     stacked,
     with_column_ids,
@@ -151,8 +152,10 @@ def _find(
 ) -> list[Found]:
     """The matrices of one side. On the way, its tables get their headers and ids, those of `choices` included."""
     roles: tuple[Role, ...] = ("kernel", "distance", "features")
-    squares = [role if side == "train" and role != "features" else None for role in roles]
-    sources = {role: files.open(own, square) for role, own, square in zip(roles, arguments, squares, strict=True)}
+    halved = ("kernel", "distance") if side == "train" else ()
+    sources = {
+        role: files.open(own, role if role in halved else None) for role, own in zip(roles, arguments, strict=True)
+    }
     if not any(sources.values()):
         raise InputError("There is nothing to read. Give --kernels, --distances or --features.")
     every = [*sources["kernel"], *sources["distance"], *sources["features"], *(choice.source for choice in choices)]
@@ -168,10 +171,11 @@ def _find(
             else:
                 counts |= {size for variable in table.values() for size in variable.shape}
                 known += source.all_ids()
-    for source in sources["kernel"] + sources["distance"] if side == "train" else []:
-        if isinstance(table := source.contents, Table):
-            counts.add(table.own_width)
-    settle_headers(tables, counts, known)
+    squares = [one.contents for one in sources["kernel"] + sources["distance"] if isinstance(one.contents, Table)]
+    squares = squares if side == "train" else []
+    settle_headers(tables, counts | {table.own_width for table in squares}, known)
+    headers = ([table.name(column) for column in table.data_columns()] for table in squares if table.names)
+    known += [np.array(names) for names in headers if not is_numbering(names, DEFAULT_HEADER)]
     assign_ids(tables, views, known, hints)
     return find_matrices(sources, side, n_train, hints)
 

@@ -11,7 +11,7 @@ from dakm.errors import InputError
 from dakm.readers.text import DATE, distinct, is_missing
 
 # Numbers that are dressed up, such as <0.5, 12%, $1,200 and 01/02/2024, are faults to be named and not categories.
-NUMBER_LIKE = re.compile(r"[<>$€£]? ?[-+]?[\d.,'/: ]*\d ?[%€]?")
+NUMBER_LIKE = re.compile(r"[<>$€£]? ?[-+]?[\d.,'/:\s]*\d\s?[%€]?")
 FEW_LEVELS, FREE_TEXT_SHARE = 10, 0.8
 
 

@@ -18,7 +18,7 @@ from dakm.readers.header import Header, Row, find_header, trimmed
 from dakm.readers.table import HEAD_ROWS, PANEL_CELLS, Panel, Table, as_panel
 from dakm.readers.text import MISSING, as_word, is_missing, is_number, read_blocks, read_lines
 
-HEAD_CHARACTERS, BLOCK_BYTES = 2**20, 2**25
+HEAD_CHARACTERS, BLOCK_BYTES = 2**20, 2**24
 # Also QIIME's row of types, the preamble of a KEEL file, and Excel's sep=; line. #N/A and #12 are cells.
 COMMENT = re.compile(r'[#%][\s#%]|#q2:|@(relation|attribute|inputs?|outputs?|data)\b|"?sep=', re.IGNORECASE)
 # Where commas are decimal, a point becomes a comma, and so is refused.
@@ -125,7 +125,7 @@ class TextTable(Table):
         converting = pyarrow.csv.ConvertOptions(column_types=types, null_values=nulls)
         for number, block in enumerate(read_blocks(path, BLOCK_BYTES)):
             skipped = 0 if number else self.header.first_line - 1
-            options = pyarrow.csv.ReadOptions(column_names=names, skip_rows=skipped, block_size=BLOCK_BYTES // 8)
+            options = pyarrow.csv.ReadOptions(column_names=names, skip_rows=skipped, block_size=len(block) // 4 + 2**16)
             parsing.newlines_in_values = b'"' in block
             try:
                 table = pyarrow.csv.read_csv(pa.py_buffer(block), options, parsing, converting)

@@ -13,7 +13,7 @@ from dakm.errors import InputError
 from dakm.limits import check_limit
 from dakm.readers.delimited import Sheet
 from dakm.readers.table import HEAD_ROWS, PANEL_CELLS, Panel, Table, as_panel
-from dakm.readers.text import DATE, as_word, read_text
+from dakm.readers.text import DATE, as_word, is_number, read_text
 from dakm.readers.variables import Parts, check_packed
 
 NO_NAME = "__index_level_0__"
@@ -106,4 +106,12 @@ def read_workbook(path: Path, scratch: Path) -> Parts:
     check_packed(path)
     book = CalamineWorkbook.from_path(path)
     sheets = {name: Sheet(book.get_sheet_by_name(name).to_python(skip_empty_area=False)) for name in book.sheet_names}
-    return Parts({name: sheet for name, sheet in sheets.items() if sheet.head})
+    parts = Parts({name: sheet for name, sheet in sheets.items() if sheet.head})
+    # A few lines with no number in them are notes.
+    tables = [name for name, sheet in sheets.items() if len(sheet.head) > 9 or _has_number(sheet)]
+    parts.main = tables[0] if len(tables) == 1 else None
+    return parts
+
+
+def _has_number(sheet: Sheet) -> bool:
+    return any(is_number(cell) for row in sheet.head for cell in row.cells)

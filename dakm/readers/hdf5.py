@@ -29,6 +29,8 @@ MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 
 
 def read_hdf5(path: Path, scratch: Path) -> Variables:
+    if not h5py.is_hdf5(path):
+        raise InputError(f"{path} is not an HDF5 file. If it is netCDF 3 or HDF4, save it as netCDF 4 or HDF5.")
     variables, seen = {}, set()
     with h5py.File(path, "r") as file:
         for name, node in _arrays(file, "", []):

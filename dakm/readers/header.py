@@ -40,7 +40,9 @@ def find_header(rows: list[Row], origin: str) -> Header:
         raise InputError(f"{origin} is empty; expected one row for each sample.")
     usual = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     width = max(len(trimmed(row.cells)) for row in rows if len(row.cells) == usual)
-    full = [i for i, row in enumerate(rows) if len(trimmed(row.cells)) == width]
+    full = [
+        i for i, row in enumerate(rows) if len(row.cells) >= width >= len(trimmed(row.cells)) >= width - (width > 3)
+    ]
     start = next((i for i in full[:MOST_TITLE_ROWS] if _is_titled_header(rows, i)), full[0])
     line, top = rows[start].line, rows[start].cells[:width]
     below = [row.cells for row in rows[start + 1 :] if len(row.cells) >= width]

@@ -50,9 +50,11 @@ class Candidate:
         return np.array_equal(column, numbers) or np.array_equal(self.values, as_text(numbers))
 
     @cached_property
-    def differ(self) -> bool:
-        """Whether nearly all values differ. A few repeats are mistakes among ids, and are refused later."""
-        return self.counts or n_distinct(self.values) > 0.9 * len(self.values)
+    def share_distinct(self) -> float:
+        column = self.table.column(self.columns[0])
+        if len(self.columns) == 1 and column.dtype.kind == "i":  # Millions of numbers sort faster than text hashes.
+            return (np.count_nonzero(np.diff(np.sort(column))) + 1) / len(column)
+        return n_distinct(self.values) / len(column)
 
     def matches(self, ids: np.ndarray) -> bool:
         shared, most = (positions(self.values, ids) >= 0).sum(), min(len(ids), len(self.values))
@@ -100,10 +102,13 @@ def assign_ids(tables: Sequence[Table], views: Collection[Table], known: Sequenc
         pick = match or next((one for one in own if one.sure or (has_rival and _is_names(one))), None)
         if table in views and own and _runs_across(own[0], pools, hints):
             table.id_columns, table.is_transposed = own[0].columns, True
+            _refuse_total(own[0])
             chosen.insert(0, np.array(table.names))
         # Row numbers that no other file refers to say nothing but the position.
         elif pick and (match or not pick.counts or (is_first and not has_rival and not table.index)):
-            table.id_columns, table.ids = pick.columns, _checked(pick)
+            _refuse_total(pick)
+            origin = f"{table.origin}:{','.join(map(table.name, pick.columns))}"
+            table.id_columns, table.ids = pick.columns, checked_ids(pick.values, origin, pick.share_distinct == 1)
             chosen += [] if pick.counts else [pick.values]
             is_first = False
     for labels, table in product(tables, tables):
@@ -133,7 +138,8 @@ def _candidates(table: Table, tables: Sequence[Table], hints: Hints) -> Iterator
             # A first column that goes through consecutive numbers is a serial number, whatever its name.
             is_serial = bool(names) and column == 0 and np.all(np.diff(np.sort(table.column(0))) == 1)
             unnamed.append(Candidate(table, (column,), bool(is_serial)))
-    usable = [one for one in named + unnamed if one.differ]
+    # A few repeats are mistakes among ids, and are refused later.
+    usable = [one for one in named + unnamed if one.share_distinct > 0.9]
     # Row numbers serve only a table that has no other ids.
     usable = [one for one in usable if not one.counts or not any(o.sure and not o.counts for o in usable)]
     yield from sorted(usable, key=lambda one: table.is_nameless(one.columns[0]) and not table.has_words(one.columns[0]))
@@ -168,11 +174,9 @@ def _runs_across(first: Candidate, pools: list[np.ndarray], hints: Hints) -> boo
     return any(not first.matches(ids) for ids in in_header)
 
 
-def _checked(pick: Candidate) -> np.ndarray:
-    table = pick.table
-    if pick.values[-1].casefold() in ("total", "totals", "grand total", "sum"):
-        raise InputError(f"{table.origin} ends with a row called {str(pick.values[-1])!r}; expected samples only.")
-    return checked_ids(pick.values, f"{table.origin}:{','.join(map(table.name, pick.columns))}")
+def _refuse_total(pick: Candidate) -> None:
+    if (last := str(pick.values[-1])).casefold() in ("total", "totals", "grand total", "sum"):
+        raise InputError(f"{pick.table.origin} ends with a row called {last!r}, which is not data. Remove it.")
 
 
 def _refuse_disagreement(labels: Table, table: Table) -> None:

@@ -16,21 +16,34 @@ from dakm.readers.variables import Parts, Variable, Variables, check_packed, in_
 
 
 def read_r(path: Path, scratch: Path) -> Parts:
-    import rdata
+    from rdata import conversion, parser
 
-    def distances(values: Any, attributes: Any) -> Variable:
-        return from_condensed(in_memory(np.asarray(values)), str(path), attributes.get("Labels"))
+    class Converter(conversion.SimpleConverter):
+        """The library drops the names of factors and of vectors of text, and those are the ids."""
 
-    def sparse_matrix(slots: Any, attributes: Any) -> Variable:
-        rows, columns = slots.Dimnames
-        matrix = sparse.csc_array((slots.x, slots.i, slots.p), tuple(slots.Dim))
-        return in_memory(matrix, ids=rows, column_names=None if columns is None else tuple(columns.tolist()))
+        def _convert_next(self, data: Any) -> Any:
+            value = super()._convert_next(data)
+            if isinstance(value, np.ndarray | pd.Categorical) and data.attributes:
+                names = conversion.convert_attrs(data, self._convert_next).get("names")
+                return value if names is None else pd.Series(value, names)
+            return value
 
+    classes = {
+        **conversion.DEFAULT_CLASS_MAP,
+        "Date": lambda days, _: np.asarray(days, float) * 86400,
+        "dist": lambda half, own: from_condensed(in_memory(np.asarray(half)), str(path), own.get("Labels")),
+        "dgCMatrix": _sparse_matrix,
+    }
     check_packed(path)
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "dist": distances, "dgCMatrix": sparse_matrix}
     with warnings.catch_warnings(action="ignore"):  # about classes that it reads as what they are made of
-        found = rdata.read_rds(path, constructor_dict=classes, default_encoding="utf-8")
+        found = Converter(classes, default_encoding="utf-8").convert(parser.parse_file(path).object)
     return Parts({name: _contents(value, f"{path}:{name}".rstrip(":"), scratch) for name, value in _leaves(found, "")})
+
+
+def _sparse_matrix(slots: Any, attributes: Any) -> Variable:
+    rows, columns = slots.Dimnames
+    matrix = sparse.csc_array((slots.x, slots.i, slots.p), tuple(slots.Dim))
+    return in_memory(matrix, ids=rows, column_names=None if columns is None else tuple(columns.tolist()))
 
 
 def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:

@@ -15,10 +15,10 @@ def n_distinct(ids: np.ndarray) -> int:
     return pc.count_distinct(pa.array(ids)).as_py()
 
 
-def checked_ids(ids: np.ndarray, origin: str) -> np.ndarray:
+def checked_ids(ids: np.ndarray, origin: str, are_distinct: bool = False) -> np.ndarray:
     for row in np.flatnonzero(ids == "")[:1]:
         raise InputError(f"{origin}: sample {row + 1} has no id. Give it one, or remove the row.")
-    if n_distinct(ids) < len(ids):
+    if not are_distinct and n_distinct(ids) < len(ids):
         repeated = listing((repr(name) for name, count in Counter(ids.tolist()).items() if count > 1), 5)
         raise InputError(
             f"{origin} is taken as sample ids, but repeats {repeated}. Give every row an id of its own, or name the "

@@ -150,9 +150,9 @@ class Files:
                 found = _reader(path)(path, self.scratch)
                 self._parts[key] = found if isinstance(found, Parts) else Parts({"": found})
             parts = self._parts[key]
-            chosen, selector = _chosen_parts(list(parts), selector, path)
+            chosen, selector = _chosen_parts(parts, selector, path)
             for part in chosen:
-                shown, contents = part if len(parts) > 1 else "", parts[part]
+                shown, contents = part if len(parts) > 1 and part != parts.main else "", parts[part]
                 if isinstance(contents, Sheet):
                     contents = read_triangle(contents, path, square) if square else None
                     if contents is None:
@@ -179,14 +179,15 @@ def _reader(path: Path) -> Any:
     return resolve_name(f"{__package__}.{READERS[extensions]}")
 
 
-def _chosen_parts(names: list[str], selector: str | None, path: Path) -> tuple[list[str], str | None]:
+def _chosen_parts(parts: Parts, selector: str | None, path: Path) -> tuple[list[str], str | None]:
     """The sheets or objects that a selector starts with, and the rest of it."""
+    names = list(parts)
     first, colon, rest = (selector or "").partition(":")
     found = [i for item in first.split(",") for i in _by_name(item, names)] if first and any(names) else []
-    if found and (colon or len(names) > 1 or first == names[0]):
+    if found and (colon or first in names or (len(names) > 1 and not parts.main)):
         return [names[i] for i in found], rest or None
-    if len(names) == 1:
-        return names, selector
+    if len(names) == 1 or parts.main:
+        return [parts.main or names[0]], selector
     advice = f"Choose as in '{path}:{names[0]}', or '{path}:{names[0]}:COLUMN'." if names else "It is empty."
     raise InputError(f"{path} holds {listing(names) or 'nothing'}. {advice}")
 

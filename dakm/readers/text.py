@@ -11,6 +11,7 @@ import fsspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dakm.arrays import Indices
 from dakm.errors import InputError
@@ -22,7 +23,7 @@ LONGEST_LINE = 2**26
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "?"})
 # A whole number with leading zeros, such as 007, is a name.
 NUMBER = re.compile(r"(?!0\d+$)[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+−]?\d+)?|inf|infinity)", re.IGNORECASE)
-DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:.*)?")
+DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([ T]\d\d:.*)?")
 
 
 def read_blocks(path: Path, size: int = 2**20) -> Iterator[bytes]:
@@ -102,5 +103,7 @@ def as_text(values: Any) -> np.ndarray:
     """A vector or Series of labels or ids as an array of text."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu" and len(values):
         return np.asarray(values).astype(f"U{max(len(str(values.min())), len(str(values.max())))}")
+    if isinstance(values.dtype, pd.ArrowDtype) and pc.all(pc.string_is_ascii(text := pa.array(values))).as_py():
+        return pc.ascii_trim_whitespace(text).fill_null("").to_numpy(zero_copy_only=False).astype(str)
     words, codes = distinct(values)
     return np.array(words, dtype=str)[codes]

@@ -20,7 +20,7 @@ def read_triangle(sheet: Sheet, path: Path, role: str) -> Variables | None:
     lengths = [len(_given(row)) for row in head]
     is_phylip = len(head) > 2 and lengths[0] == 1 and _given(head[0])[0].isdigit()
     is_phylip = is_phylip and (lengths[1] != 2 or is_word(head[1].cells[0]))
-    is_ragged = len(head) > 2 and set(np.diff(lengths[1:]).tolist()) in ({1}, {-1})
+    is_ragged = len(head) > 2 and any(np.mean(np.diff(lengths[1:]) == step) > 0.7 for step in (1, -1))
     if not (is_phylip or is_ragged or id_file.is_file()):
         return None
     has_header = not is_phylip and (
@@ -30,7 +30,7 @@ def read_triangle(sheet: Sheet, path: Path, role: str) -> Variables | None:
     if is_phylip and len(rows) > int(_given(head[0])[0]):
         rows = _unwrapped(rows)
     is_named = is_phylip or is_word(rows[-1].cells[0]) or rows[-1].cells[0] in header
-    names, values = zip(*(_named_numbers(row, is_named, path) for row in rows), strict=True)
+    names, values = zip(*(_named_numbers(row, is_named, sheet, path) for row in rows), strict=True)
     is_lower = len(values[0]) < len(values[-1])
     # Without its diagonal, a triangle may name its first or its last sample in the header alone.
     header = header[1:] if is_named and header and header[0] != names[0] and len(header) > len(names) else header
@@ -58,9 +58,9 @@ def _unwrapped(rows: list[Row]) -> list[Row]:
     return whole
 
 
-def _named_numbers(row: Row, is_named: bool, path: Path) -> tuple[str, np.ndarray]:
+def _named_numbers(row: Row, is_named: bool, sheet: Sheet, path: Path) -> tuple[str, np.ndarray]:
     cells = _given(row)
-    start = is_named and 1 + len(list(takewhile(is_word, cells[1:])))  # PHYLIP's names may hold spaces
+    start = is_named and 1 + len(list(takewhile(is_word, cells[1:]))) * (sheet.separator == " ")  # names with spaces
     for word in filter(is_word, cells[start:]):
         raise InputError(f"{path}, line {row.line} holds {word[:40]!r}; expected a number.")
     return " ".join(cells[:start]), np.array([cell.replace(",", ".") for cell in cells[start:]], dtype=np.float64)

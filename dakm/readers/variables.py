@@ -60,6 +60,9 @@ Variables = dict[str, Variable]
 class Parts(dict[str, Any]):
     """The sheets of a workbook or the objects in an R file, by name. Each is read as a file of its own."""
 
+    main: str | None = None
+    """The part that is read if none is chosen."""
+
 
 def kind_of(dtype: np.dtype) -> str:
     if dtype.kind in "biuf":
