@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from dakm.errors import DakmError, DamagedError, InputError, ResourceError
     from dakm.estimators.analysis import FeatureSpace, alignment, polarization, target_alignment
     from dakm.estimators.classifiers import AKMClassifier, MKLClassifier
+    from dakm.estimators.kernels import Kernels
     from dakm.estimators.persistence import load
-    from dakm.kernels.lazy import Kernels
     from dakm.sweep import run_sweep
 
 # Imported on first use, so that `dakm --help` does not wait for scikit-learn, Dask and Numba.
@@ -17,7 +17,7 @@ _HOMES = {
     "estimators.analysis": ("FeatureSpace", "alignment", "polarization", "target_alignment"),
     "estimators.classifiers": ("AKMClassifier", "MKLClassifier"),
     "estimators.persistence": ("load",),
-    "kernels.lazy": ("Kernels",),
+    "estimators.kernels": ("Kernels",),
     "sweep": ("run_sweep",),
 }
 __all__ = [

@@ -15,7 +15,7 @@ from dakm import Kernels
 from dakm.estimators.features import training_kernels
 from dakm.kernels.kinds import KernelChoice
 from dakm.runtime import open_runtime
-from dakm.training.placement import place
+from dakm.engine.placement import place
 
 MULTI_VIEW = ("flower17", "flower102", "protein_fold", "handwritten", "msrc", "scene15")
 SINGLE_VIEW = ("usps", "orl", "yale", "sonar", "ionosphere", "pima", "wdbc")

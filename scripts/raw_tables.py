@@ -45,4 +45,9 @@ def split(views: Views, y: Any, seed: int) -> tuple[Views, Any, Views, Any]:
         np.arange(len(y)), train_size=min(len(y) // 2, MOST_TRAINING), stratify=y, random_state=seed
     )
     test = test[:MOST_TEST]
-    return {name: X[train] for name, X in views.items()}, y[train], {name: X[test] for name, X in views.items()}, y[test]
+    return (
+        {name: X[train] for name, X in views.items()},
+        y[train],
+        {name: X[test] for name, X in views.items()},
+        y[test],
+    )

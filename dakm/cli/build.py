@@ -126,12 +126,13 @@ def _kinds(items: list[str], views: list[str]) -> dict[str, list[str]]:
 
 
 def _parameters(items: list[str]) -> dict[str, Any]:
-    from dakm.kernels.kinds import PARAMETERS
+    from dakm.kernels.functions import FUNCTIONS
 
+    known = dict.fromkeys(name for function in FUNCTIONS.values() for name in function.takes)
     found: dict[str, Any] = {}
     for key, value in pairs(items, "--kernel-params", "NAME=NUMBER").items():
         view, _, name = key.rpartition(":")
-        if name not in PARAMETERS:
-            raise InputError(f"--kernel-params has {name!r}. Choose from {', '.join(PARAMETERS)}.")
+        if name not in known:
+            raise InputError(f"--kernel-params has {name!r}. Choose from {', '.join(known)}.")
         (found.setdefault(view, {}) if view else found)[name] = number(value, "--kernel-params")
     return found

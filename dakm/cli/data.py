@@ -33,6 +33,7 @@ def align(
     json
         Print JSON.
     """
+    from dakm.methods.grouping import SIMILARITIES
     from dakm.storage.store import Store
     from dakm.workflow.alignment import align_store
 
@@ -41,10 +42,13 @@ def align(
     opened = Store(store)
     chosen = opened.split(split or next(iter(opened.manifest.splits), None))
     with where.runtime() as runtime:
-        found = align_store(opened, chosen, similarity, kernel_groups, runtime)
+        found = align_store(opened, chosen, SIMILARITIES[similarity], kernel_groups, runtime)
     if json:
         return as_json(found)
-    kind, of = "Plain" if similarity == "alignment" else "Centred", f" of the split {chosen.name}" * bool(chosen.name)
+    kind, of = (
+        "Centred" if SIMILARITIES[similarity].centred else "Plain",
+        f" of the split {chosen.name}" * bool(chosen.name),
+    )
     say(f"{kind} alignment in %, on {len(chosen.fitted):,} training samples{of}")
     group_of = {name: at for at, members in enumerate(found.groups, 1) for name in members}
     shown = range(len(found.kernels) if len(found.kernels) <= 12 else 0)

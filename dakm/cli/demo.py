@@ -39,7 +39,7 @@ def demo(*, json: Flag = False, where: Where = ANYWHERE) -> None:
         together, alone = evaluate(model, store, split, runtime).accuracy, {}
         for at, name in enumerate(kernels.names):
             single = AKMClassifier("precomputed")
-            single._fit(kernels[split.train][:, split.train, at], y[split.train], None, None, runtime)
+            single.fit_in(runtime, kernels[split.train][:, split.train, at], y[split.train])
             alone[name] = single.score(kernels[split.test][:, split.train, at], y[split.test])
     if json:
         return as_json({"accuracy": together, "single_kernels": alone})

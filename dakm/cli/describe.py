@@ -6,7 +6,6 @@ import numpy as np
 from dask.utils import format_bytes
 
 from dakm.cli.display import as_json, percent, say, table
-from dakm.kernels.kinds import KINDS
 from dakm.storage.manifest import FORMAT
 from dakm.storage.store import Store
 
@@ -60,27 +59,24 @@ def describe_store(store: Store, json: bool) -> None:
 
 
 def _source(entry: Any, views: dict[str, Any]) -> str:
-    if entry.measure is None:
+    if entry.function is None:
         return "distances" if entry.distance else "a kernel"
-    view, metric = views[entry.measure.view], entry.measure.metric
-    kind = "poly" if entry.measure.polynomial else next(name for name in KINDS if KINDS[name].metric == metric)
+    view, kind = views[entry.function.view], entry.function.name
     columns = f", {view.column_names[0]} to {view.column_names[-1]}" if view.column_names else ""
     return f"{kind} on {view.width:,} {'standardised ' if entry.standardized_on else ''}features{columns}"
 
 
 def describe_model(estimator: Any, json: bool, **more: Any) -> None:
-    from dakm.estimators.persistence import method_of
-
-    summary, origin, validation = estimator.summary_, estimator._inputs.origin, estimator.summary_.validation
+    summary, origin, validation = estimator.summary_, estimator.inputs_.origin, estimator.summary_.validation
     if json:
         return as_json(
             {
                 **more,
-                "method": method_of(estimator),
+                "method": estimator.method,
                 "parameters": estimator.get_params(deep=False),
                 "store": origin and origin.location,
                 "split": origin and origin.split,
-                "samples": estimator._inputs.samples,
+                "samples": estimator.inputs_.samples,
                 "classes": estimator.classes_,
                 "kernels": summary.kernel_names,
                 "dropped": summary.dropped,
@@ -91,11 +87,12 @@ def describe_model(estimator: Any, json: bool, **more: Any) -> None:
                 "support_vectors": len(estimator.support_),
                 "C": summary.C,
                 "scoring": validation and validation.scoring,
+                "positive": estimator.scored_class(),
                 "validation_score": validation and validation.score,
             }
         )
-    kind = f"{len(estimator.classes_)} {'labels' if estimator._model.kind == 'multilabel' else 'classes'}"
-    say(f"{type(estimator).__name__} for {kind}, trained on {estimator._inputs}")
+    kind = f"{len(estimator.classes_)} {estimator.task_.noun}"
+    say(f"{type(estimator).__name__} for {kind}, trained on {estimator.inputs_}")
     for name, why in summary.dropped.items():
         say(f"Dropped {name}: {why}")
     if summary.screening_note:
@@ -119,4 +116,4 @@ def describe_model(estimator: Any, json: bool, **more: Any) -> None:
         say(f"C = {summary.C:g}")
     if validation:
         folds = f"{validation.folds} folds" if validation.folds > 1 else "one validation set"
-        say(f"Validation {validation.scoring}: {validation.score:.4f} ({folds})")
+        say(f"Validation {estimator.scoring_name()}: {validation.score:.4f} ({folds})")

@@ -11,7 +11,7 @@ from dakm.errors import InputError
 
 @Parameter(name="*", group="Method")
 @dataclass(frozen=True)
-class Method:
+class MethodOptions:
     """The estimators' parameters.
 
     Parameters
@@ -40,6 +40,8 @@ class Method:
         A scikit-learn scorer's name. Default: accuracy for multi-class, else average_precision.
     class_weight
         balanced, or CLASS=WEIGHT for some classes. For the class -1, write --class-weight=-1=WEIGHT.
+    positive
+        Of two classes, the one that scores are about. Default: 1 or True, or else the rarer.
     tol
         The solver's tolerance. Default: 0.001.
     max_iter
@@ -60,18 +62,18 @@ class Method:
     cv: Several = None
     scoring: str | None = None
     class_weight: Several = None
+    positive: str | None = None
     tol: float | None = None
     max_iter: int | None = None
     random_state: int | None = None
 
     def estimator(self, classes: list[Any]) -> Any:
         from dakm.estimators.classifiers import METHODS
-        from dakm.estimators.parameters import make_settings
 
         given = {name: value for name, value in vars(self).items() if value is not None and name != "method"}
-        other = {"akm": "weighting", "mkl": "blocks"}[self.method]
-        if other in given:
-            raise InputError(f"--{other} needs --method {'mkl' if self.method == 'akm' else 'akm'}.")
+        for name, other in METHODS.items():
+            if name != self.method and other.joins_by in given:
+                raise InputError(f"--{other.joins_by} needs --method {name}.")
         if self.C:
             given["C"] = [number(value, "--C") for item in self.C for value in item.split(",")]
         for name in ("cv", "kernel_groups"):
@@ -90,8 +92,8 @@ class Method:
                 by_text.get(name, name): number(value, "--class-weight") for name, value in weights.items()
             }
         estimator = METHODS[self.method](**given)
-        make_settings(estimator.get_params())
+        estimator.check_parameters()
         return estimator
 
 
-DEFAULTS = Method()
+DEFAULTS = MethodOptions()

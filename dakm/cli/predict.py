@@ -53,7 +53,7 @@ def predict(
     from dakm.storage.outputs import PREDICTIONS, check_output
     from dakm.storage.store import Store
     from dakm.storage.tables import write_csv
-    from dakm.workflow.new_samples import file_logits, prediction_table
+    from dakm.workflow.files import file_samples, prediction_table
     from dakm.workflow.stored import rows_to_predict, store_logits
 
     files = [*(kernels or ()), *(distances or ()), *(features or ())]
@@ -76,8 +76,8 @@ def predict(
                     "distances": distances or (),
                     "features": features or (),
                 }
-                dataset = read_new_samples(**given, scratch=runtime.scratch.folder(), n_train=estimator._inputs.samples)
-                logits = file_logits(estimator, dataset, local)
+                dataset = read_new_samples(**given, scratch=runtime.scratch.folder(), n_train=estimator.inputs_.samples)
+                logits = estimator.scores_in(local, file_samples(estimator, dataset))
                 keys = {} if dataset.ids is None else {"id": dataset.ids}
     write_csv(prediction_table(estimator, logits, keys), output)
     if json:

@@ -3,7 +3,7 @@
 import time
 
 from dakm.cli.display import say
-from dakm.cli.method import DEFAULTS, Method
+from dakm.cli.method import DEFAULTS, MethodOptions
 from dakm.cli.options import ANYWHERE, Flag, Output, Where
 
 
@@ -14,7 +14,7 @@ def train(
     output: Output,
     split: str | None = None,
     json: Flag = False,
-    method: Method = DEFAULTS,
+    method: MethodOptions = DEFAULTS,
     where: Where = ANYWHERE,
 ) -> None:
     """Train a model on a store.

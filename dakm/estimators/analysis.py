@@ -7,16 +7,17 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from dakm.arrays import Floats, Indices
+from dakm.engine.measuring import measure
+from dakm.engine.placement import place
 from dakm.errors import InputError
-from dakm.estimators.inputs import as_kernels, check_square
+from dakm.estimators.ids import in_order_of
+from dakm.estimators.kernels import as_kernels, check_square, index_of_rows
 from dakm.estimators.labels import read_labels
-from dakm.kernels.checks import Checked
-from dakm.kernels.lazy import Kernels
-from dakm.kernels.mixed import Stack
-from dakm.methods.alignment import Sums, centred_labels, cosine_with_labels
+from dakm.kernels.checks import CheckedSource
+from dakm.kernels.lazy import KernelArray
+from dakm.kernels.mixed import MixedKernels
+from dakm.methods.alignment import Sums, cosine_with_labels
 from dakm.runtime import Runtime, open_runtime
-from dakm.training.measuring import measure
-from dakm.training.placement import place
 
 
 def alignment(kernels: Any, *, centered: bool = True, n_jobs: int | None = None) -> Floats:
@@ -24,9 +25,9 @@ def alignment(kernels: Any, *, centered: bool = True, n_jobs: int | None = None)
 
     `kernels` is a list or dict of square matrices, or `Kernels`. `centered` centres each in its feature space first.
     """
-    kernels = as_kernels(kernels, distance=False)
+    kernels = as_kernels(kernels)
     with open_runtime(n_jobs) as runtime:
-        return sums_of(kernels, np.zeros((len(kernels), 0), np.float32), runtime).alignment(centered)
+        return _sums(kernels, np.zeros((len(kernels), 0), np.float32), runtime).alignment(centered)
 
 
 def polarization(kernels: Any, y: Any, *, centered: bool = True, n_jobs: int | None = None) -> Floats:
@@ -41,25 +42,24 @@ def target_alignment(kernels: Any, y: Any, *, centered: bool = True, n_jobs: int
     return cosine_with_labels(sums, labels, centered)
 
 
-def _placed(kernels: Kernels, runtime: Runtime) -> tuple[Kernels, Indices]:
-    """Checked, and with the samples in their stored order, which is returned too."""
+def _placed(kernels: KernelArray, runtime: Runtime) -> tuple[KernelArray, Indices]:
+    """CheckedSource, and with the samples in their stored order, which is returned too."""
     check_square(kernels)
     order = np.argsort(kernels.rows, kind="stable")
     return place(kernels[np.ix_(order, order)], runtime).kernels, order
 
 
-def sums_of(kernels: Kernels, vectors: Floats, runtime: Runtime) -> Sums:
+def _sums(kernels: KernelArray, vectors: Floats, runtime: Runtime) -> Sums:
     placed, order = _placed(kernels, runtime)
-    return measure(Stack(placed), range(len(kernels.kernels)), vectors[order], runtime)
+    return measure(MixedKernels(placed), range(len(kernels.kernels)), vectors[order], runtime)
 
 
 def _against_labels(kernels: Any, y: Any, centered: bool, n_jobs: int | None) -> tuple[Sums, Floats]:
-    check_square(kernels := as_kernels(kernels, distance=False))
-    labelled = read_labels(y, len(kernels))
-    signs = labelled.targets.signs
-    labels = centred_labels(signs) if centered else signs.astype(np.float32)
+    check_square(kernels := as_kernels(kernels))
+    labelled = read_labels(in_order_of(index_of_rows(kernels), y=y)[0], len(kernels))
+    labels = labelled.task.centred() if centered else labelled.task.y.astype(np.float32)
     with open_runtime(n_jobs) as runtime:
-        sums = sums_of(kernels[np.ix_(labelled.rows, labelled.rows)], labels, runtime)
+        sums = _sums(kernels[np.ix_(labelled.rows, labelled.rows)], labels, runtime)
     return sums if centered else sums.shifted(np.zeros(len(sums.shift))), labels
 
 
@@ -72,7 +72,7 @@ class FeatureSpace:
     """
 
     def __init__(self, kernels: Any, *, rtol: float = 1e-7) -> None:
-        kernels = as_kernels(kernels, distance=False)
+        kernels = as_kernels(kernels)
         with open_runtime(1) as runtime:
             self._kernels = _placed(kernels, runtime)[0].kernels
         blocks, self._projections = [], []
@@ -85,7 +85,7 @@ class FeatureSpace:
 
     def project(self, kernels: Any) -> Floats:
         """The coordinates of new samples, from their kernels (new samples, training samples), laid out likewise."""
-        kernels = as_kernels(kernels, distance=False)
+        kernels = as_kernels(kernels)
         expected = len(self._projections[0]), len(self._projections)
         if kernels.shape[1:] != expected:
             raise InputError(
@@ -97,7 +97,7 @@ class FeatureSpace:
             *(kernel @ own for kernel, own in zip(self._matrices(kernels), self._projections, strict=True))
         )
 
-    def _matrices(self, kernels: Kernels) -> Floats:
+    def _matrices(self, kernels: KernelArray) -> Floats:
         rated = [replace(own, matrix=given.matrix) for own, given in zip(self._kernels, kernels.kernels, strict=True)]
-        checked = Checked(kernels.matrices, {kernel.matrix: kernel.from_distance for kernel in rated})
-        return np.moveaxis(np.asarray(kernels.replace(matrices=checked, kernels=tuple(rated)), np.float64), 2, 0)
+        checked = CheckedSource(kernels.source, {kernel.matrix: kernel.from_distance for kernel in rated})
+        return np.moveaxis(np.asarray(kernels.replace(source=checked, kernels=tuple(rated)), np.float64), 2, 0)

@@ -2,100 +2,155 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from dakm.arrays import Features, Floats, Indices
-from dakm.errors import InputError
-from dakm.estimators import features
-from dakm.estimators.inputs import Inputs, as_kernels, check_square, match_kernels, match_views, stored_inputs
-from dakm.estimators.labels import make_folds, read_labels
-from dakm.estimators.parameters import make_settings
-from dakm.estimators.scoring import outputs
-from dakm.kernels.kinds import KernelChoice
-from dakm.kernels.lazy import HOW, Kernels
-from dakm.limits import check_limit
-from dakm.methods.calibration import probabilities
+from dakm.arrays import Floats, Indices
+from dakm.combiners import Combiner
+from dakm.estimators.folds import find_copies, make_folds, with_copies
+from dakm.estimators.ids import in_order_of
+from dakm.estimators.inputs import Inputs
+from dakm.estimators.labels import read_labels
+from dakm.estimators.matching import NewSamples, match
+from dakm.estimators.new_input import index_of_input, new_samples
+from dakm.estimators.parameters import make_method, make_settings
+from dakm.estimators.saved import Saved, plain_parameters
+from dakm.estimators.training_input import READY, training_input
+from dakm.model.expansion import Model
+from dakm.model.prediction import scores
+from dakm.model.summary import Summary
+from dakm.pipeline import make_job, train
 from dakm.runtime import Runtime, open_runtime
-from dakm.training.model import Model
-from dakm.training.pipeline import Trained, train
-from dakm.training.prediction import scores
-from dakm.training.screen import ALL_CONSTANT
-from dakm.training.summary import Summary
+from dakm.steps.screen import ALL_CONSTANT
+from dakm.tasks import TASKS, Binary
 
 ONLY_PRIORS = "No kernel predicts the labels on held-out samples, so the model predicts the class priors."
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
+    """Beside scikit-learn's interface, it offers the rest of dakm `model_`, `inputs_`, `summary_` and a few methods."""
+
+    method: ClassVar[str]  # its name in commands, sweeps and model files
+    joins_by: ClassVar[str]  # the parameter that names its combiner
     kernel: Any
-    kernel_params: Any
-    standardize: bool
-    views: Any
     cv: Any
     class_weight: Any
+    positive: Any
     n_jobs: int | None
     verbose: int
+    classes_: Any
+    no_and_yes_: Any  # what multi-label `y` was written in
+    n_features_in_: int
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train on features or kernels. Samples that share a value of `groups`, such as a patient, stay in one fold."""
-        make_settings(vars(self))
+        self.check_parameters()
         with self._runtime(self.n_jobs) as runtime:
-            return self._fit(X, y, sample_weight, groups, runtime)
+            return self.fit_in(runtime, X, y, sample_weight, groups)
 
     def decision_function(self, X: Any) -> Floats:
         """Calibrated logits, or raw SVM scores if `cv=None`: (samples,) for two classes, else (samples, classes)."""
-        logits = self._logits(X)
-        return logits[:, 0] if self._model.kind == "binary" else logits
+        logits = self._scores(X)
+        return logits[:, 0] if logits.shape[1] < len(self.classes_) else logits
 
     def predict(self, X: Any) -> Any:
         """One class per sample, or for multi-label targets (samples, labels) of 0 and 1."""
-        logits = self._logits(X)
-        found = outputs(self._model.kind, self.classes_, logits)
-        return np.where(found, 1, self._no).astype(self._dtype) if self._model.kind == "multilabel" else found
+        logits = self._scores(X)
+        found = self.task_.decide(logits)
+        return self.classes_[found] if found.ndim == 1 else self.no_and_yes_[found]
 
     @available_if(lambda self: self.cv is not None)
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities, (samples, classes)."""
-        logits = self._logits(X)
-        return probabilities(self._model.kind, logits)
+        logits = self._scores(X)
+        return self.task_.probabilities(logits)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on X and y."""
+        return super().score(X, *in_order_of(index_of_input(X), y=y, sample_weight=sample_weight))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `dakm.load` reads."""
-        from dakm.estimators.persistence import save
-
-        check_is_fitted(self)
-        save(self, path)
+        self.saved().write(path)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
+        return hasattr(self, "model_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self._takes_matrices
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel in READY
         tags.input_tags.sparse = tags.classifier_tags.multi_label = True
         return tags
+
+    def combiner(self) -> Combiner:
+        """What the parameter `joins_by` stands for."""
+        raise NotImplementedError
+
+    def check_parameters(self) -> None:
+        make_settings(vars(self))
+        make_method(vars(self), self.combiner())
+
+    def fit_in(self, runtime: Runtime, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`fit`, in a runtime that is open already."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        given = training_input(self, X)
+        y, sample_weight, groups = in_order_of(given.index, y=y, sample_weight=sample_weight, groups=groups)
+        labelled = read_labels(y, given.samples, self.class_weight, sample_weight, groups, self.positive)
+        settings = make_settings(vars(self), type(labelled.task), labelled.classes)
+        kernels = given.kernels(labelled.rows)
+
+        # Training reads samples in the order in which they are stored.
+        order = np.argsort(kernels.rows[labelled.rows], kind="stable")
+        rows, task = labelled.rows[order], labelled.task[order]
+        kernels = kernels.square(rows)
+        copies = find_copies(kernels, given.features) if self.cv is not None or len(kernels.kernels) > 1 else None
+        folds = make_folds(self.cv, task, copies, rows, labelled.y, groups, settings.seed)
+        method, job = make_job(
+            with_copies(task, copies), folds, make_method(vars(self), self.combiner()), settings, runtime
+        )
+        model, summary = _renumbered(*train(kernels, method, job), rows)
+
+        self._adopt(model, summary, given.remembered(model), labelled.attributes)
+        _warn(model, summary)
+        return self
+
+    def scores_in(self, runtime: Runtime, new: NewSamples) -> Floats:
+        """Calibrated scores (samples, columns), in a runtime that is open already."""
+        return scores(self.model_, match(new, self.model_, self.inputs_, self.dropped_kernels_), runtime)
+
+    def scored_class(self) -> Any:
+        """Of two classes, the one that the validation scores are about; otherwise None."""
+        return getattr(self, "positive_class_", self.classes_.tolist()[1]) if self.task_ is Binary else None
+
+    def scoring_name(self) -> str:
+        """What the validation scores measure."""
+        name, positive = self.summary_.validation and self.summary_.validation.scoring, self.scored_class()
+        return f"{name}" if positive is None else f"{name} (positive class {positive})"
+
+    def saved(self) -> Saved:
+        """What the model file holds."""
+        check_is_fitted(self)
+        parameters = plain_parameters(self.get_params(deep=False), self.summary_)
+        return Saved.of(self.method, parameters, self.__dict__, self.model_, self.summary_, self.inputs_)
+
+    @classmethod
+    def restored(cls, saved: Saved) -> Self:
+        estimator = cls(**saved.arguments())
+        estimator._adopt(saved.model, saved.summary, saved.inputs, saved.attributes)
+        return estimator
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the constructor's arguments untouched, as scikit-learn asks."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
-    @property
-    def _takes_matrices(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel in ("precomputed", "distance")
-
-    @property
-    def _from_features(self) -> bool:
-        """Whether the fitted model can compute all of its kernels itself."""
-        return all(kernel.matrix in self._inputs.measures for kernel in self._model.kernels)
 
     @contextmanager
     def _runtime(self, n_jobs: int | None) -> Iterator[Runtime]:
@@ -107,76 +162,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 progress = stack.enter_context(progress_bars())
             yield stack.enter_context(open_runtime(n_jobs, progress))
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, runtime: Runtime) -> Self:
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_model"]:
-            delattr(self, name)
-        views: dict[str, Features] = {}
-        columns: dict[str, Indices] = {}
-        headers: dict[str, features.Header] = {}
-        if self._takes_matrices or isinstance(X, Kernels):
-            if self.views is not None or self.kernel_params or self.standardize:
-                raise InputError("views, kernel_params and standardize are for features, and X holds ready matrices.")
-            if not self._takes_matrices and self.kernel != "rbf":
-                raise InputError(f"kernel={self.kernel!r} is for features, and X holds ready matrices.")
-            check_square(kernels := as_kernels(X, self.kernel == "distance"))
-            samples = self.n_features_in_ = len(kernels)
-        else:
-            views, columns, headers = self._training_views(X)
-            samples = next(iter(views.values())).shape[0]
-        check_limit("training samples", samples, "X")
-        if groups is None and not views and isinstance(self.cv, Integral) and len(np.unique(kernels.rows)) < samples:
-            groups = kernels.rows  # Copies of a sample, as in a bootstrap, must not validate each other.
-        labelled = read_labels(y, samples, self.class_weight, sample_weight, groups)
-        settings = make_settings(vars(self), labelled.targets.kind, labelled.classes)
-        if views:
-            choice = KernelChoice.of(list(views), self.kernel, self.kernel_params, self.standardize)
-            kernels, measures = features.training_kernels(views, labelled.rows, choice)
-
-        # Training reads samples in the order in which they are stored.
-        order = np.argsort(kernels.rows[labelled.rows], kind="stable")
-        rows = labelled.rows[order]
-        folds = make_folds(self.cv, labelled, order, groups, settings.seed)
-        trained = _renumbered(
-            train(kernels[np.ix_(rows, rows)], labelled.targets[order], folds, settings, runtime), rows
-        )
-
-        model = trained.model
-        if views:
-            kept = {
-                name: features.View.of(view[model.support], columns=columns.get(name), column_names=headers.get(name))
-                for name, view in views.items()
-            }
-            inputs = Inputs(samples, isinstance(X, Mapping) or self.views is not None, measures, kept)
-        elif kernels.matrices.stored:
-            inputs = stored_inputs(kernels, model)
-        else:
-            inputs = Inputs(samples, kernels.named, column_ids=kernels.ids and np.array(kernels.ids)[kernels.columns])
-        self._no = -1 if model.kind == "multilabel" and (labelled.y == -1).any() else 0
-        self._dtype = labelled.y.dtype.str if labelled.y.dtype.kind in "biuf" else "<i8"
-        self._adopt(labelled.classes, model, trained.summary, inputs)
-        _warn(model, trained.summary)
-        return self
-
-    def _training_views(self, X: Any) -> tuple[dict[str, Features], dict[str, Indices], dict[str, features.Header]]:
-        """Each view's features, its columns in X if X is one table, and its column names if it has any."""
-        if features.is_several(X):
-            if self.views is not None:
-                raise InputError("X already has one table per view, so `views` must be None.")
-            tables = features.by_name(X)
-            features.refuse_matrices(views := features.separate_views(tables))
-            return views, {}, features.headers(tables)
-        if getattr(X, "ndim", 2) == 3 or (isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2):
-            raise InputError(f"X has three axes, where features have two. {HOW} Set kernel='precomputed' for them.")
-        table = features.as_features(validate_data(self, X, **features.CHECKS))
-        names = getattr(self, "feature_names_in_", None)
-        columns = features.view_columns(self.views, table.shape[1], names)
-        views = features.cut_views(table, columns)
-        if self.views is None:
-            features.refuse_matrices(views)
-        return views, columns, {} if names is None else {view: tuple(names[own]) for view, own in columns.items()}
-
-    def _adopt(self, classes: Any, model: Model, summary: Summary, inputs: Inputs) -> None:
-        self._model, self._inputs, self.summary_, self.classes_ = model, inputs, summary, classes
+    def _adopt(self, model: Model, summary: Summary, inputs: Inputs, attributes: dict[str, Any]) -> None:
+        self.__dict__.update(attributes)
+        self.model_, self.inputs_, self.summary_ = model, inputs, summary
+        self.task_: Any = TASKS[model.task]
         self.support_, self.alignment_, self.kernel_weights_ = model.support, summary.alignment, summary.kernel_weights
         self.kernel_names_, self.dropped_kernels_ = list(summary.kernel_names), dict(summary.dropped)
         self.kernel_groups_ = {name: list(members) for name, members in summary.groups.items()}
@@ -186,36 +175,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if summary.validation is not None:
             self.validation_score_ = summary.validation.score
 
-    def _logits(self, X: Any) -> Floats:
+    def _scores(self, X: Any) -> Floats:
         check_is_fitted(self)
-        kernels = self._new_kernels(X)
+        new = new_samples(self, X)
         # What is in this process's memory is scored here.
-        with self._runtime(self.n_jobs if self.n_jobs or kernels.matrices.stored else -1) as runtime:
-            return scores(self._model, kernels, runtime)
-
-    def _new_kernels(self, X: Any) -> Kernels:
-        model, inputs = self._model, self._inputs
-        if isinstance(X, Kernels) and self._from_features and not (inputs.origin and X.matrices.stored):
-            raise InputError(f"X holds ready matrices, but the model takes the features {list(inputs.views)}.")
-        if isinstance(X, Kernels) or not self._from_features:
-            return match_kernels(as_kernels(X, distance=False), model, inputs)
-        columns = {name: view.columns for name, view in inputs.views.items() if view.columns is not None}
-        if columns and not features.is_several(X):
-            table = features.as_features(validate_data(self, X, reset=False, **features.CHECKS))
-            views, headers = features.cut_views(table, columns), {}
-        else:
-            tables = features.by_name(X if features.is_several(X) else [X], list(inputs.views))
-            views, headers = features.separate_views(tables), features.headers(tables)
-        return Kernels.over(match_views(views, headers, inputs), model.kernels)
+        stored = any(kernels.source.stored for kernels in new.ready)
+        with self._runtime(self.n_jobs if self.n_jobs or stored else -1) as runtime:
+            return self.scores_in(runtime, new)
 
 
-def _renumbered(trained: Trained, rows: Indices) -> Trained:
+def _renumbered(model: Model, summary: Summary, rows: Indices) -> tuple[Model, Summary]:
     """Training numbers its samples from 0; `rows` says where each was in X."""
-    model, summary = trained.model, trained.summary
     order = np.argsort(rows[model.support])
     terms = tuple(replace(term, coef=term.coef[order]) for term in model.terms)
     blocks = tuple(replace(block, top_samples=rows[block.top_samples]) for block in summary.blocks)
-    return Trained(replace(model, support=rows[model.support][order], terms=terms), replace(summary, blocks=blocks))
+    return replace(model, support=rows[model.support][order], terms=terms), replace(summary, blocks=blocks)
 
 
 def _warn(model: Model, summary: Summary) -> None:

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from dakm.combiners import BLOCKS, Combiner, parse_weighting
 from dakm.estimators.base import Classifier
+from dakm.estimators.parameters import one_of
 
 C_GRID = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 
@@ -31,6 +33,8 @@ SHARED_PARAMETERS = """
         None gives raw SVM scores, and needs a single C.
     scoring : str or scorer, optional
         Accuracy for multi-class targets, and otherwise average precision.
+    positive : class, optional
+        Of two classes, the one that scores are about. By default 1 or True, or else the rarer.
     class_weight, tol, max_iter, random_state, verbose
         As in scikit-learn.
     n_jobs : int, optional
@@ -48,6 +52,7 @@ class AKMClassifier(Classifier):
     """
 
     __doc__ = (__doc__ or "").rstrip() + SHARED_PARAMETERS
+    method, joins_by = "akm", "blocks"
 
     def __init__(
         self,
@@ -66,6 +71,7 @@ class AKMClassifier(Classifier):
         cv: Any = 5,
         scoring: Any = None,
         class_weight: Any = None,
+        positive: Any = None,
         tol: float = 1e-3,
         max_iter: int = -1,
         random_state: Any = 0,
@@ -73,6 +79,9 @@ class AKMClassifier(Classifier):
         verbose: int = 0,
     ) -> None:
         self._keep(locals())
+
+    def combiner(self) -> Combiner:
+        return one_of(vars(self), self.joins_by, BLOCKS)()
 
     def _adopt(self, *fitted: Any) -> None:  # type: ignore[override]
         Classifier._adopt(self, *fitted)
@@ -91,6 +100,7 @@ class MKLClassifier(Classifier):
     """
 
     __doc__ = (__doc__ or "").rstrip() + SHARED_PARAMETERS
+    method, joins_by = "mkl", "weighting"
 
     def __init__(
         self,
@@ -109,6 +119,7 @@ class MKLClassifier(Classifier):
         cv: Any = 5,
         scoring: Any = None,
         class_weight: Any = None,
+        positive: Any = None,
         tol: float = 1e-3,
         max_iter: int = -1,
         random_state: Any = 0,
@@ -117,5 +128,8 @@ class MKLClassifier(Classifier):
     ) -> None:
         self._keep(locals())
 
+    def combiner(self) -> Combiner:
+        return parse_weighting(vars(self)[self.joins_by], self.joins_by, between_groups=True)
 
-METHODS: dict[str, type[Classifier]] = {"akm": AKMClassifier, "mkl": MKLClassifier}
+
+METHODS: dict[str, type[Classifier]] = {kind.method: kind for kind in (AKMClassifier, MKLClassifier)}

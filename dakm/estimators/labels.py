@@ -1,8 +1,7 @@
-"""From `y`, `sample_weight`, `groups` and `cv` to targets and folds."""
+"""From `y`, `sample_weight` and `groups` to a task."""
 
 import warnings
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,21 +10,23 @@ from sklearn.exceptions import DataConversionWarning
 
 from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
+from dakm.estimators.class_weights import with_class_weights
 from dakm.limits import check_limit
-from dakm.methods.folds import Fold, stratified_folds
-from dakm.methods.targets import Targets
+from dakm.tasks import Binary, Classification, Multilabel, Task
+from dakm.tasks.classification import of_classes
 
 
 @dataclass(frozen=True)
 class Labelled:
     classes: Any
-    targets: Targets  # of the samples in `rows`
+    task: Task  # of the samples in `rows`
     rows: Indices  # the samples with a weight above zero
     y: Any  # of all samples, as an array
+    attributes: dict[str, Any]  # what the estimator keeps, to give its answers in the terms of `y`
 
 
 def read_labels(
-    y: Any, samples: int, class_weight: Any = None, sample_weight: Any = None, groups: Any = None
+    y: Any, samples: int, class_weight: Any = None, sample_weight: Any = None, groups: Any = None, positive: Any = None
 ) -> Labelled:
     """In multi-label `y`, a masked entry counts as neither yes nor no."""
     if y is None:
@@ -39,22 +40,48 @@ def read_labels(
         )
         warnings.warn(message, DataConversionWarning, stacklevel=4)
         y = y[:, 0]
+    if y.dtype.names:
+        raise InputError(f"y has the fields {y.dtype.names}, as survival data has. dakm needs one of them: y[FIELD].")
     if y.ndim not in (1, 2) or len(y) != samples:
         raise InputError(
             f"y has shape {y.shape}, but X has {samples} samples. Expected ({samples},) or ({samples}, labels)."
         )
     weights = _sample_weights(sample_weight, samples)
     rows = np.flatnonzero(weights)
-    classes, targets = _single(y[rows], rows) if y.ndim == 1 else _multiple(y[rows], rows)
-    targets = targets.weighted(class_weight, classes, weights[rows])
+    classes, task = _single(y[rows], rows) if y.ndim == 1 else _multiple(y[rows], rows)
+    task = replace(task, weights=with_class_weights(task, class_weight, classes, weights[rows]))
+    attributes = {"classes_": classes}
+    if y.ndim == 2:
+        dtype = y.dtype if y.dtype.kind in "biuf" else np.int64
+        attributes["no_and_yes_"] = np.array([-1 if (y == -1).any() else 0, 1], dtype)
+    if isinstance(task, Binary):
+        task = replace(task, positive=positive_class(classes.tolist(), np.bincount(task.strata).tolist(), positive))
+        attributes["positive_class_"] = classes.tolist()[task.positive]
+    elif positive is not None:
+        raise InputError(
+            f"positive is {positive!r}, but that is for two classes, and y has {len(classes)} {task.noun}."
+        )
     if groups is not None:
-        targets = replace(targets, units=_units(groups, samples)[rows])
-    counted = np.flatnonzero((targets.weights * (targets.signs != 0)).any(axis=1))
-    if y.ndim == 1 and len(np.unique(targets.codes[counted])) < 2:
+        task = replace(task, groups=_group_numbers(groups, samples)[rows])
+    counted = np.flatnonzero((task.weights * task.known).any(axis=1))
+    if y.ndim == 1 and len(np.unique(task.strata[counted])) < 2:
         raise InputError(
             "class_weight leaves only one class, or none, with a weight above zero. At least two are needed."
         )
-    return Labelled(classes, targets[counted], rows[counted], y)
+    return Labelled(classes, task[counted], rows[counted], y, attributes)
+
+
+def positive_class(classes: list[Any], counts: list[int], given: Any = None) -> int:
+    """Which of two classes is the positive one: the given one, or 1 or True, or the rarer, or the second."""
+    spelt = [str(name).lower() for name in classes]
+    if given is None:
+        ones = [at for at in range(2) if spelt[at] in ("1", "1.0", "true")]
+        return ones[0] if ones else int(counts[1] <= counts[0])
+    if given in classes:
+        return classes.index(given)
+    if spelt.count(str(given).lower()) != 1:
+        raise InputError(f"positive is {given!r}, but the classes are {classes}.")
+    return spelt.index(str(given).lower())
 
 
 def _missing(values: Any) -> Any:
@@ -65,7 +92,7 @@ def _missing(values: Any) -> Any:
     return ~np.isfinite(values) if values.dtype.kind == "f" else np.zeros(values.shape, bool)
 
 
-def _single(y: Any, rows: Indices) -> tuple[Any, Targets]:
+def _single(y: Any, rows: Indices) -> tuple[Any, Classification]:
     missing = _missing(np.asarray(y)) | np.ma.getmaskarray(y)
     if missing.any():
         raise InputError(
@@ -85,10 +112,15 @@ def _single(y: Any, rows: Indices) -> tuple[Any, Targets]:
     if len(classes) < 2:
         raise InputError(f"y has only one class, {classes.tolist()[0]!r}. At least two are needed.")
     check_limit("classes", len(classes), "y")
-    return classes, Targets.of_codes(codes, len(classes))
+    if len(y) > 20 and (np.bincount(codes) == 1).sum() > len(y) / 2:
+        raise InputError(
+            f"Unknown label type: y has {len(classes):,} different values for {len(y):,} samples, and most samples are "
+            "alone in theirs, as with times, counts or ids. dakm needs classes."
+        )
+    return classes, of_classes(codes, len(classes))
 
 
-def _multiple(y: Any, rows: Indices) -> tuple[Any, Targets]:
+def _multiple(y: Any, rows: Indices) -> tuple[Any, Classification]:
     check_limit("classes", y.shape[1], "y")
     values, neither = np.ma.getdata(y), np.ma.getmaskarray(y)
     # Yes and no are 1 and 0, or 1 and −1.
@@ -103,10 +135,10 @@ def _multiple(y: Any, rows: Indices) -> tuple[Any, Targets]:
             f"{rows[row]}, column {column}. Mask an entry (numpy.ma) to count it as neither."
         )
     signs = (np.where(values == 1, 1, -1) * ~neither).astype(np.int8)
-    targets = Targets("multilabel", signs, np.ones((len(y), 1)))
-    if not targets.two_sided.any():
+    task = Multilabel(signs, np.ones((len(y), 1)))
+    if not task.varies.any():
         raise InputError("y has only one class in every column. Some label needs both a 0 and a 1.")
-    return np.arange(y.shape[1]), targets
+    return np.arange(y.shape[1]), task
 
 
 def _sample_weights(given: Any, samples: int) -> Floats:
@@ -123,7 +155,7 @@ def _sample_weights(given: Any, samples: int) -> Floats:
     return weights
 
 
-def _units(groups: Any, samples: int) -> Indices:
+def _group_numbers(groups: Any, samples: int) -> Indices:
     groups = np.asarray(groups)
     if groups.shape != (samples,):
         raise InputError(f"groups has shape {groups.shape}, where ({samples},) was expected.")
@@ -132,36 +164,3 @@ def _units(groups: Any, samples: int) -> Indices:
             f"groups has a missing value at position {missing.argmax()}. Give that sample a group of its own."
         )
     return np.unique(groups.astype(str) if groups.dtype.kind == "O" else groups, return_inverse=True)[1]
-
-
-def make_folds(cv: Any, labelled: Labelled, order: Indices, groups: Any, seed: int) -> list[Fold]:
-    """Folds over `labelled.rows[order]`, by position."""
-    targets = labelled.targets[order]
-    if cv is None:
-        return []
-    if isinstance(cv, Integral):
-        return stratified_folds(targets, int(cv), seed)
-    from sklearn.model_selection import check_cv  # A third of a second, which the default does without.
-
-    splitter, samples = check_cv(cv), len(labelled.y)
-    # scikit-learn's other splitters warn when they are given groups.
-    takes_groups = (
-        not hasattr(splitter, "get_metadata_routing") or "groups" in splitter.get_metadata_routing().split.requests
-    )
-    position = np.full(samples, -1)
-    position[labelled.rows[order]] = np.arange(len(order))
-    if len(getattr(splitter, "test_fold", position)) != samples:
-        raise InputError(f"cv is a PredefinedSplit of {len(splitter.test_fold)} samples, but X has {samples}.")
-    folds = []
-    for parts in splitter.split(np.zeros((samples, 1)), np.ma.getdata(labelled.y), groups if takes_groups else None):
-        train, held = (np.sort(found[found >= 0]) for found in (position[list(part)] for part in parts))
-        if np.isin(held, train).any():
-            raise InputError("cv has a fold that validates on samples that it trains on.")
-        if targets.units is not None and np.isin(targets.units[held], targets.units[train]).any():
-            raise InputError(
-                "cv puts samples of one group both in training and in validation, which would flatter the scores. Use "
-                "an integer cv, a group-aware splitter, or a validation set of whole groups."
-            )
-        if len(train) and len(held):
-            folds.append(Fold(train, held))
-    return folds

@@ -7,69 +7,62 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from dakm.combiners import Combiner, parse_weighting
+from dakm.combiners.closed_form import Average
 from dakm.errors import InputError
 from dakm.estimators.scoring import make_scoring
-from dakm.methods.weightings import parse_weighting
-from dakm.training.settings import Settings
+from dakm.methods.grouping import SIMILARITIES
+from dakm.steps.method import Method
+from dakm.tasks import Multiclass, Task
+from dakm.training.job import Settings
 
-SIMILARITIES = ("centered", "alignment", "kl")
-BLOCKS = ("learned", "equal")
+Parameters = Mapping[str, Any]
 
 
-def make_settings(given: Mapping[str, Any], kind: str = "multiclass", classes: Any = None) -> Settings:
-    """`given` holds an estimator's parameters; `kind` and `classes` describe the labels."""
-
-    def require(name: str, good: Any, expected: str) -> Any:
-        if not good:
-            raise InputError(f"{name} is {given[name]!r}, but must be {expected}.")
-        return given[name]
-
-    def whole(name: str) -> bool:
-        return isinstance(given[name], Integral) and not isinstance(given[name], bool)
-
-    groups, cv, tol = given["kernel_groups"], given["cv"], given["tol"]
-    good_groups = groups is None or isinstance(groups, Mapping) or (whole("kernel_groups") and groups >= 1)
-    require("kernel_groups", good_groups, "a count of at least 1, a dict from group name to kernels, or None")
+def make_settings(given: Parameters, task: type[Task] = Multiclass, classes: Any = None) -> Settings:
+    """`given` holds an estimator's parameters; `task` and `classes` describe the labels."""
+    cv, tol, most, jobs, state = (given[name] for name in ("cv", "tol", "max_iter", "n_jobs", "random_state"))
     for name in ("standardize", "screen", "normalize"):
-        require(name, isinstance(given[name], bool | np.bool_), "True or False")
-    good_cv = (
-        cv >= 2
-        if whole("cv")
-        else cv is None or (not isinstance(cv, str) and (hasattr(cv, "split") or np.iterable(cv)))
-    )
-    require("cv", good_cv, "at least 2, a scikit-learn splitter, a list of (train, test) indices, or None")
-    require("tol", isinstance(tol, Real) and 0 < float(tol) < 2, "a number between 0 and 2")
-    require(
-        "max_iter", whole("max_iter") and (given["max_iter"] > 0 or given["max_iter"] == -1), "a positive count, or -1"
-    )
-    require(
-        "n_jobs", given["n_jobs"] is None or (whole("n_jobs") and given["n_jobs"] != 0), "None or a count other than 0"
-    )
-    require("C", len(Cs := _grid(given["C"])), "a positive number, or a list of them")
-    within = parse_weighting(given["within"], "within")
-    if groups is None and within != "average":
+        _require(given, name, isinstance(given[name], bool | np.bool_), "True or False")
+    is_splitter = not isinstance(cv, str) and (hasattr(cv, "split") or np.iterable(cv))
+    good_cv = cv >= 2 if _is_whole(cv) else cv is None or is_splitter
+    _require(given, "cv", good_cv, "at least 2, a scikit-learn splitter, a list of (train, test) indices, or None")
+    _require(given, "tol", isinstance(tol, Real) and 0 < float(tol) < 2, "a number between 0 and 2")
+    _require(given, "max_iter", _is_whole(most) and (most > 0 or most == -1), "a positive count, or -1")
+    _require(given, "n_jobs", jobs is None or (_is_whole(jobs) and jobs != 0), "None or a count other than 0")
+    _require(given, "C", len(Cs := _grid(given["C"])), "a positive number, or a list of them")
+    seed = abs(int(state)) if _is_whole(state) else int(check_random_state(state).randint(2**31 - 1))
+    scoring = make_scoring(given["scoring"], task, classes)
+    return Settings(Cs, scoring, bool(given["normalize"]), float(tol), int(most), seed)
+
+
+def make_method(given: Parameters, between: Combiner) -> Method:
+    groups = given["kernel_groups"]
+    good_groups = groups is None or isinstance(groups, Mapping) or (_is_whole(groups) and groups >= 1)
+    _require(given, "kernel_groups", good_groups, "a count of at least 1, a dict from group name to kernels, or None")
+    within = parse_weighting(given["within"], "within", between_groups=False)
+    if groups is None and within != Average():
         raise InputError(f"within={given['within']!r} weights the kernels of a group, so it needs kernel_groups.")
-    if "blocks" in given:
-        between = require("blocks", isinstance(given["blocks"], str) and given["blocks"] in BLOCKS, f"one of {BLOCKS}")
-    else:
-        between = parse_weighting(given["weighting"], "weighting")
-    if cv is None and (len(Cs) > 1 or between == "learned"):
+    if given["cv"] is None and (len(_grid(given["C"])) > 1 or not between.chooses_C):
         also = " and blocks='equal'" if "blocks" in given else ""
         raise InputError(f"With cv=None nothing can be validated, so it needs a single C{also}.")
-    state = given["random_state"]
-    return Settings(
-        between=between,
-        within=within,
-        kernel_groups=int(groups) if whole("kernel_groups") else groups,
-        similarity=require("similarity", given["similarity"] in SIMILARITIES, f"one of {SIMILARITIES}"),
-        screen=bool(given["screen"]),
-        normalize=bool(given["normalize"]),
-        Cs=Cs,
-        scoring=make_scoring(given["scoring"], kind, classes),
-        tol=float(tol),
-        max_iter=int(given["max_iter"]),
-        seed=abs(int(state)) if whole("random_state") else int(check_random_state(state).randint(2**31 - 1)),
-    )
+    similarity = one_of(given, "similarity", SIMILARITIES)
+    return Method(bool(given["screen"]), int(groups) if _is_whole(groups) else groups, similarity, within, between)
+
+
+def one_of(given: Parameters, name: str, table: Mapping[str, Any]) -> Any:
+    """The entry of a table that a parameter names."""
+    _require(given, name, isinstance(given[name], str) and given[name] in table, f"one of {tuple(table)}")
+    return table[given[name]]
+
+
+def _require(given: Parameters, name: str, good: Any, expected: str) -> None:
+    if not good:
+        raise InputError(f"{name} is {given[name]!r}, but must be {expected}.")
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def _grid(given: Any) -> tuple[float, ...]:

@@ -1,14 +1,13 @@
 """Refusing matrices that are not what they were passed as."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
-from dakm.kernels.functions import FLOAT32_MAX, check_finite
-from dakm.kernels.matrices import Matrices
+from dakm.kernels.finite import FLOAT32_MAX, check_finite
+from dakm.kernels.sources import KernelSource
 
 # Asymmetry up to this share of the matrix's scale is rounding.
 ROUNDING = 1e-4
@@ -18,60 +17,44 @@ def describe(name: str, distance: bool) -> str:
     return f"{'Distance matrix' if distance else 'Kernel'} '{name}'"
 
 
-def text_labels(table: Any, axis: str) -> tuple[str, ...] | None:
-    """A DataFrame's `index` or `columns`, if they are text."""
-    labels = getattr(table, axis) if hasattr(table, "columns") and hasattr(table, axis) else ()
-    return tuple(map(str, labels)) if len(labels) and all(isinstance(label, str) for label in labels) else None
-
-
-def check_same_order(tables: Mapping[str, Any], axis: str) -> None:
-    """DataFrames go by position, which is wrong if they list the same samples in different orders."""
-    named = [(name, labels) for name, table in tables.items() if (labels := text_labels(table, axis))]
-    for name, labels in named[1:]:
-        if labels != named[0][1] and set(labels) == set(named[0][1]):
-            raise InputError(
-                f"'{name}' has the same samples as '{named[0][0]}' in its {axis}, but in another order. Bring them "
-                "into one order with DataFrame.reindex."
-            )
-
-
-def check_entries(matrices: Matrices, name: str, distance: bool, rows: Indices, columns: Indices) -> None:
-    """Name the first entry of a block that is not finite or, for distances, is negative."""
+def check_entries(source: KernelSource, name: str, distance: bool, rows: Indices, columns: Indices) -> None:
+    """Name the first entry of a tile that is not finite or, for distances, is negative."""
     what = describe(name, distance)
-    block = matrices.original(name, rows, columns)  # which still tells a huge number from infinity
-    block = block.toarray() if hasattr(block, "toarray") else block
-    bad = ~(np.abs(block) <= FLOAT32_MAX)
+    entries = source.original(name, rows, columns)  # which still tells a huge number from infinity
+    entries = entries.toarray() if hasattr(entries, "toarray") else entries
+    bad = ~(np.abs(entries) <= FLOAT32_MAX)
     if bad.any():
         row, column = np.unravel_index(bad.argmax(), bad.shape)
-        check_finite(block[row : row + 1, column : column + 1], what, int(rows[row]), int(columns[column]))
-    if distance and block.min() < -ROUNDING * abs(block.max()):
-        row, column = np.unravel_index(block.argmin(), block.shape)
+        check_finite(entries[row : row + 1, column : column + 1], what, int(rows[row]), int(columns[column]))
+    if distance and entries.min() < -ROUNDING * abs(entries.max()):
+        row, column = np.unravel_index(entries.argmin(), entries.shape)
         raise InputError(
-            f"{what} has the negative entry {block[row, column]:g} at row {rows[row]}, column {columns[column]}. If it "
-            "is a kernel, pass it with kernel='precomputed' or --kernels."
+            f"{what} has the negative entry {entries[row, column]:g} at row {rows[row]}, column {columns[column]}. "
+            "If it is a kernel, pass it with kernel='precomputed' or --kernels."
         )
 
 
-class Checked(Matrices):
+class CheckedSource(KernelSource):
     """New samples' matrices, refused as they are read. Later is too late: exp(−D) hides a negative or infinite D."""
 
-    def __init__(self, source: Matrices, distance: Mapping[str, bool]) -> None:
+    def __init__(self, source: KernelSource, distance: Mapping[str, bool]) -> None:
         self.source, self.distance, self.names, self.shape = source, distance, source.names, source.shape
+        self.tiled = source.tiled
 
     def original(self, name: str, rows: Indices, columns: Indices) -> Floats:
-        block = self.source.read(name, rows, columns)
+        entries = self.source.read(name, rows, columns)
         lowest = 0 if self.distance[name] else -FLOAT32_MAX
-        if not lowest <= block.min() <= block.max() <= FLOAT32_MAX:
+        if not lowest <= entries.min() <= entries.max() <= FLOAT32_MAX:
             check_entries(self.source, name, self.distance[name], rows, columns)
-        return block
+        return entries
 
 
-def check_tile(matrices: Matrices, name: str, distance: bool, rows: Indices, columns: Indices) -> None:
+def check_tile(source: KernelSource, name: str, distance: bool, rows: Indices, columns: Indices) -> None:
     """Make sure that a tile is finite and equals its mirror image."""
-    check_entries(matrices, name, distance, rows, columns)
-    check_entries(matrices, name, distance, columns, rows)
-    upper, lower = matrices.read(name, rows, columns), matrices.read(name, columns, rows)
-    size = max(np.abs(upper).max(), abs(matrices.read(name, rows[:1], rows[:1])[0, 0]))
+    check_entries(source, name, distance, rows, columns)
+    check_entries(source, name, distance, columns, rows)
+    upper, lower = source.read(name, rows, columns), source.read(name, columns, rows)
+    size = max(np.abs(upper).max(), abs(source.read(name, rows[:1], rows[:1])[0, 0]))
     bad = np.abs(upper - lower.T) > ROUNDING * size
     if bad.any():
         row, column = np.unravel_index(bad.argmax(), bad.shape)

@@ -1,42 +1,112 @@
-"""Moving float32 tiles about faster than NumPy does. They go by address, so every layout is one compiled signature."""
+"""Finding copies of a sample, which must not validate each other.
+
+Each function numbers the samples so that equal ones get the same number.
+"""
+
+import itertools
+from collections.abc import Iterable
 
 import numpy as np
+import scipy.sparse as sp
 
-from dakm.arrays import Floats
-from dakm.jit import jit
-from dakm.lanes import WIDTH, load, prefetch, store
-from dakm.machine import float_pointer
+from dakm.arrays import Features, Floats, Indices
+from dakm.kernels.functions import squared_distances
+from dakm.kernels.lazy import KernelArray
+from dakm.kernels.sources import TILE
 
-
-def add(total: Floats, weight: float, tile: Floats, fresh: bool) -> None:
-    """total += weight · tile, or with `fresh` total = weight · tile, without a temporary."""
-    _add(total, fresh, np.float32(weight), tile.ctypes.data, tile.strides[0])
-
-
-def transposed(tile: Floats, out: Floats | None = None) -> Floats:
-    out = np.empty(tile.shape[::-1], np.float32) if out is None else out
-    _transpose(*tile.shape, tile.ctypes.data, tile.strides[0], out.ctypes.data, out.strides[0])
-    return out
+# Rows of a kernel that tell most samples apart.
+PROBES = 32
+# So few distinct rows, each seen so often, are the levels of a design and no copies.
+FEW_ROWS, OFTEN = 50, 5
+# Among more distinct rows than this, equal ones always count as copies.
+MOST_LEVELS = 2000
 
 
-@jit
-def _add(total: Floats, fresh: bool, weight: float, start: int, stride: int) -> None:
-    for i in range(len(total)):
-        source, target = float_pointer(start + i * stride), total[i]
-        ahead, width = float_pointer(start + (i + 2) * stride), len(target)
-        for j in range(0, width - WIDTH + 1, WIDTH):
-            prefetch(ahead, j)
-            store(target, j, load(source, j) * weight if fresh else load(source, j) * weight + load(target, j))
-        for j in range(width & -WIDTH, width):
-            target[j] = weight * source[j] if fresh else weight * source[j] + target[j]
+def row_hashes(features: Features) -> Indices:
+    """64 bits for each row, which are the same for equal rows."""
+    if sp.issparse(features):
+        terms = _scrambled(features.data, features.indices) * (features.data != 0)
+        return np.diff(np.r_[np.uint64(0), np.cumsum(terms)][features.indptr])
+    step, columns = max(1, 2**16 // features.shape[1]), np.arange(features.shape[1])
+    pieces = (features[start : start + step] for start in range(0, len(features), step))
+    return np.concatenate([(_scrambled(piece, columns) * (piece != 0)).sum(axis=1) for piece in pieces])
 
 
-@jit
-def _transpose(height: int, width: int, source: int, source_stride: int, target: int, target_stride: int) -> None:
-    """In squares of one cache line a side. NumPy walks whole columns, which at a stride of 2 KiB share a cache set."""
-    for left in range(0, width, 16):
-        for top in range(0, height, 16):
-            for j in range(left, min(left + 16, width)):
-                row = float_pointer(target + j * target_stride)
-                for i in range(top, min(top + 16, height)):
-                    row[i] = float_pointer(source + i * source_stride)[j]
+def _scrambled(values: Floats, columns: Indices) -> Indices:
+    """Each value's bits, mixed with its column's number."""
+    bits = values.astype(np.float64).view(np.uint64) + columns.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for _ in range(2):
+        bits ^= bits >> np.uint64(32)
+        bits *= np.uint64(0xD6E8FEB86659FD93)
+    return bits
+
+
+def equal_features(views: Iterable[Features]) -> Indices:
+    """From the rows of every view. It stops at the first view that tells all samples apart."""
+    hashes = np.uint64(0)
+    for features in views:
+        hashes = hashes * np.uint64(3) + row_hashes(features)
+        distinct, numbers = np.unique(hashes, return_inverse=True)
+        if len(distinct) == len(numbers):
+            break
+    return numbers
+
+
+def equal_entries(kernels: KernelArray) -> Indices:
+    """From square matrices, to within rounding. A few rows rule out nearly all pairs, and only the rest are read."""
+    m, source, rng = len(kernels), kernels.source, np.random.default_rng(0)
+    probes, runs, ranges = kernels.rows[: TILE : max(1, min(m, TILE) // PROBES)], np.zeros(m, int), {}
+    for name in kernels.matrices:
+        entries = source.read(name, probes, kernels.columns).astype(float)
+        ranges[name] = np.ptp(entries)
+        if not np.isfinite(ranges[name]):  # The checks of the matrices will refuse it.
+            return np.arange(m)
+        for projection in rng.normal(size=(3, len(probes))) @ entries / np.sqrt(len(probes)):
+            order = np.lexsort((projection, runs))
+            apart = np.diff(projection[order]) > 3e-6 * ranges[name] + 1e-7 * np.abs(entries[0]).max()
+            runs[order] = np.r_[0, np.cumsum(apart | (np.diff(runs[order]) != 0))]
+        if runs.max() == m - 1:
+            return runs
+    suspects = np.flatnonzero(np.bincount(runs)[runs] > 1)
+    numbers = np.arange(m)
+    numbers[suspects] = suspects[_first_equal(kernels.square(suspects), runs[suspects], ranges)]
+    return numbers
+
+
+def _first_equal(kernels: KernelArray, runs: Indices, ranges: dict[str, float]) -> Indices:
+    """For each sample, the first in its run that is at no distance from it in any matrix."""
+    panels, rows, read = kernels.panels(kernels.rows), kernels.rows, kernels.source.read
+    diagonals = {name: np.hstack([read(name, rows[at], rows[at]).diagonal() for at in panels]) for name in ranges}
+    first = np.arange(len(rows))
+    for down, across in itertools.combinations_with_replacement(panels, 2):
+        i, j = np.nonzero((runs[down, None] == runs[across]) & (first[across] >= down.start))
+        for name, diagonal in diagonals.items():
+            if len(i):
+                gaps = diagonal[down][i] + diagonal[across][j] - 2 * read(name, rows[down], rows[across])[i, j]
+                near = np.abs(gaps) <= 1e-3 * ranges[name]
+                i, j = i[near], j[near]
+        np.minimum.at(first, across.start + j, down.start + i)
+    return first
+
+
+def feature_distances(views: Iterable[Features]) -> Floats:
+    return sum(_relative(squared_distances(*[features.astype(float)] * 2)) for features in views)  # type: ignore[return-value]
+
+
+def kernel_distances(kernels: KernelArray) -> Floats:
+    matrices = (kernels.source.read(name, kernels.rows, kernels.rows).astype(float) for name in kernels.matrices)
+    return sum(_relative(np.abs(one.diagonal() + one.diagonal()[:, None] - 2 * one)) for one in matrices)  # type: ignore[return-value]
+
+
+def _relative(distances: Floats) -> Floats:
+    return distances / (distances.mean() or 1)
+
+
+def on_a_grid(distances: Floats) -> bool:
+    """Whether many distinct rows lie at just the least distance, as those of a few discrete columns do.
+
+    There new samples, too, will equal training rows, so equal rows are the data and not copies.
+    """
+    pairs = distances[np.triu_indices(len(distances), 1)]
+    least = pairs.min()
+    return bool(least > 1e-4 * pairs.mean() and (pairs <= 1.001 * least).sum() >= max(3, len(distances) / 8))

@@ -1,69 +1,125 @@
-"""From features to matrices: distances, which are exponentiated on read, and kernels."""
+"""Kernel functions: how a view is prepared, and how two sets of its rows are compared.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+A new kind of kernel is one subclass of `KernelFunction`, or of `Distance`, with a `name` and the method `compare`. That
+name is then what users ask for, and what stores and models record.
+"""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from dakm.arrays import Features, Floats
+from dakm.arrays import Features, Floats, is_sparse
 from dakm.errors import InputError
 from dakm.kernels import histograms
+from dakm.kernels.finite import check_finite
+from dakm.kernels.lazy import Kernel
+from dakm.kernels.preparation import Moments, Preparation
+
+FUNCTIONS: dict[str, type["KernelFunction"]] = {}
+# With fewer features than this, float64 products cost no more than the rest of a tile.
+FEW_FEATURES = 64
 
 
-@dataclass(frozen=True)
-class Measure:
-    """How one matrix comes from a view's features. The constants are from training rows alone."""
+class KernelFunction:
+    """A similarity between the rows of one view, with the constants that training has given it."""
 
-    view: str
-    metric: str
-    offset: Floats | None = None  # features become (x − offset) · scale
-    scale: Floats | None = None
-    precise: bool = True  # products in float64
-    polynomial: tuple[float, float, float] | None = None  # gamma, coef0, degree
+    name: ClassVar[str]
+    takes: ClassVar[tuple[str, ...]] = ()  # the keys of `kernel_params` that it understands
+    is_distance: ClassVar[bool] = False
+    takes_sparse: ClassVar[bool] = False  # whether `compare` may be given CSR arrays
+    histograms: ClassVar[bool] = False  # whether it needs features ≥ 0, which are then never shifted or z-scored
 
-    @property
-    def keeps_sparse(self) -> bool:
-        return self.metric in BY_PRODUCTS and self.offset is None
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FUNCTIONS[cls.name] = cls
+
+    def __init__(self, view: str, preparation: Preparation, parameters: dict[str, float]) -> None:
+        self.view, self.preparation, self.parameters = view, preparation, parameters
+
+    def compare(self, left: Features, right: Features) -> Floats:
+        """The matrix (left rows, right rows) between prepared features."""
+        raise NotImplementedError
+
+    def constants(self) -> dict[str, Any]:
+        """What is saved of it, beside its name."""
+        return {"view": self.view, "preparation": self.preparation, "parameters": self.parameters}
+
+    @classmethod
+    def fit(cls, view: str, moments: Moments, standardize: bool, given: Mapping[str, float]) -> Self:
+        own = {key: value for key, value in given.items() if key in cls.takes}
+        if cls.histograms:
+            return cls(view, Preparation(precise=False), own)
+        scale = moments.z_scale() if standardize else None
+        offset = moments.mean if cls.centres(moments, scale) else None
+        return cls(view, Preparation(offset, scale, cls.needs_float64(moments, scale, own)), own)
+
+    @classmethod
+    def centres(cls, moments: Moments, scale: Floats | None) -> bool:
+        """Whether the features are shifted to mean zero. `scale` is given if they are standardised."""
+        return scale is not None
+
+    @classmethod
+    def needs_float64(cls, moments: Moments, scale: Floats | None, given: Mapping[str, float]) -> bool:
+        return True
+
+    def kernels(self, name: str, matrix: str, given: Mapping[str, float]) -> list[Kernel]:
+        """The kernels that its matrix gives."""
+        return [Kernel(name, matrix)]
+
+    def shares_distances(self, other: "KernelFunction") -> bool:
+        """Whether the other function's matrix can serve this one, too."""
+        return self.is_distance and type(self).compare is type(other).compare
 
     def check(self, features: Features, first_row: int = 0) -> None:
-        """Refuse values that this measure cannot take."""
+        """Refuse values that this function cannot take."""
         check_finite(features, f"View '{self.view}'", first_row)
-        if self.metric in NON_NEGATIVE and features.shape[0] and features.min() < 0:
+        if self.histograms and features.shape[0] and features.min() < 0:
             row, column = (int(at[0]) for at in (features < 0).nonzero())
             raise InputError(
                 f"View '{self.view}' has the negative value {features[row, column]:g} in column {column} (row "
-                f"{first_row + row}), and the {self.metric} kernel needs histograms. Use kernel 'rbf' for this view."
+                f"{first_row + row}), and the {self.name} kernel needs histograms. Use kernel 'rbf' for this view."
             )
 
-    def prepare(self, features: Features) -> Features:
-        """The features as `between` takes them."""
-        dtype = np.float64 if self.metric in BY_PRODUCTS and self.precise else np.float32
-        if sp.issparse(features):
-            if self.keeps_sparse:
-                return sp.csr_array(features if self.scale is None else features * self.scale, dtype=np.float64)
-            features = features.toarray()
-        if self.offset is not None:
-            features = features - self.offset.astype(np.result_type(features, dtype))
-        if self.scale is not None:
-            features = features * self.scale
-        if self.metric == "chi2":
-            sums = features.sum(axis=1, keepdims=True, dtype=np.float64)
-            features = np.divide(features, np.where(sums > 0, sums, 1), out=np.empty(features.shape, dtype))
-        return np.ascontiguousarray(features, dtype=dtype)
+    def dense_width(self, features: Features) -> int:
+        """How many numbers a prepared row takes; 0 if the rows stay sparse."""
+        return 0 if is_sparse(features) and self.takes_sparse and self.preparation.keeps_sparse else features.shape[1]
 
-    def between(self, left: Features, right: Features) -> Floats:
-        """The float32 matrix between two sets of prepared features."""
+    def prepare(self, features: Features) -> Features:
+        if sp.issparse(features) and not self.takes_sparse:
+            features = features.toarray()
+        return self.preparation.apply(features, np.float64 if self.preparation.precise else np.float32)
+
+    def entries(self, left: Features, right: Features) -> Floats:
+        """`compare`, as float32 and checked."""
         with np.errstate(over="ignore", invalid="ignore"):
-            out = METRICS[self.metric](left, right)
-            if self.polynomial is not None:
-                gamma, coef0, degree = self.polynomial
-                out = (gamma * out + coef0) ** degree
-            out = out.astype(np.float32, copy=False)
-            if self.metric != "chi2" and not (np.isfinite(out.max()) and np.isfinite(out.min())):  # χ² ≤ 2
-                raise InputError(
-                    f"View '{self.view}' gives kernel values beyond float32's range. Rescale or standardise it."
-                )
+            out = self.compare(left, right).astype(np.float32, copy=False)
+        if not (np.isfinite(out.max()) and np.isfinite(out.min())):
+            raise InputError(
+                f"View '{self.view}' gives kernel values beyond float32's range. Rescale or standardise it."
+            )
+        return out
+
+
+class Distance(KernelFunction):
+    """A distance D, whose kernel is exp(−D / mean D), or exp(−gamma · D)."""
+
+    is_distance = True
+    takes: ClassVar[tuple[str, ...]] = ("gamma",)
+
+    @classmethod
+    def centres(cls, moments: Moments, scale: Floats | None) -> bool:
+        """Shifting changes no distance, and keeps float32 from cancelling. Sparse rows are spared if possible."""
+        return not moments.sparse or moments.far_from_zero(scale)
+
+    def kernels(self, name: str, matrix: str, given: Mapping[str, float]) -> list[Kernel]:
+        return [Kernel(name, matrix, 1.0, given.get("gamma"))]
+
+    def entries(self, left: Features, right: Features) -> Floats:
+        out = super().entries(left, right)
+        if left is right:
+            np.fill_diagonal(out, 0)  # which rounding would leave a little above
         return out
 
 
@@ -76,7 +132,7 @@ def _squared_norms(features: Features) -> Floats:
     return (features * features).sum(axis=1) if sp.issparse(features) else np.vecdot(features, features)
 
 
-def _sqeuclidean(left: Features, right: Features) -> Floats:
+def squared_distances(left: Features, right: Features) -> Floats:
     out = _dot(left, right)
     out *= -2
     out += _squared_norms(left)[:, None]
@@ -84,31 +140,72 @@ def _sqeuclidean(left: Features, right: Features) -> Floats:
     return np.maximum(out, 0, out=out)
 
 
-METRICS: dict[str, Callable[[Features, Features], Floats]] = {
-    "sqeuclidean": _sqeuclidean,
-    "dot": _dot,
-    "chi2": histograms.chi2,
-    "cityblock": histograms.cityblock,
-    "intersection": histograms.intersection,
-}
-BY_PRODUCTS = ("sqeuclidean", "dot")
-NON_NEGATIVE = ("chi2", "intersection")
-FLOAT32_MAX = float(np.finfo(np.float32).max)
+class Gaussian(Distance):
+    name, takes_sparse = "rbf", True
+
+    def compare(self, left: Features, right: Features) -> Floats:
+        return squared_distances(left, right)
+
+    @classmethod
+    def needs_float64(cls, moments: Moments, scale: Floats | None, given: Mapping[str, float]) -> bool:
+        return moments.width <= FEW_FEATURES or given.get("gamma", 0) * moments.total_variance(scale) > 10
 
 
-def check_finite(values: Features, what: str, first_row: int = 0, first_column: int = 0) -> None:
-    """Name the first entry that is NaN, infinite or too large for float32."""
-    stored = values.data if sp.issparse(values) else values
-    if not stored.size or -FLOAT32_MAX <= float(stored.min()) <= float(stored.max()) <= FLOAT32_MAX:
-        return
-    bad = ~(np.abs(stored) <= FLOAT32_MAX)
-    at = int(bad.argmax())
-    row, column = (
-        (axis[at] for axis in values.tocoo().coords) if sp.issparse(values) else np.unravel_index(at, bad.shape)
-    )
-    value = float(values[row, column])
-    found = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}, beyond float32's range,"
-    raise InputError(
-        f"{what} has {found} at row {first_row + row}, column {first_column + column} (counting from 0). "
-        "Every entry must be a finite number."
-    )
+class MultiScale(Gaussian):
+    """Nine Gaussians exp(−2ʲ · D / mean D), from one matrix of distances."""
+
+    name, takes = "multiscale", ()
+
+    def kernels(self, name: str, matrix: str, given: Mapping[str, float]) -> list[Kernel]:
+        return [Kernel(f"{name}:2^{j}", matrix, 2.0**j) for j in range(-3, 6)]
+
+
+class ChiSquared(Distance):
+    name, histograms = "chi2", True
+
+    def prepare(self, features: Features) -> Features:
+        """Each row is scaled to sum to 1."""
+        features = features.toarray() if sp.issparse(features) else features
+        sums = features.sum(axis=1, keepdims=True, dtype=np.float64)
+        return np.divide(features, np.where(sums > 0, sums, 1), out=np.empty(features.shape, np.float32))
+
+    def compare(self, left: Features, right: Features) -> Floats:
+        return histograms.chi2(left, right)
+
+
+class Laplacian(Distance):
+    name = "laplacian"
+
+    def compare(self, left: Features, right: Features) -> Floats:
+        return histograms.cityblock(left, right)
+
+    @classmethod
+    def needs_float64(cls, moments: Moments, scale: Floats | None, given: Mapping[str, float]) -> bool:
+        return False
+
+
+class Intersection(KernelFunction):
+    name, histograms = "intersection", True
+
+    def compare(self, left: Features, right: Features) -> Floats:
+        return histograms.intersection(left, right)
+
+
+class Linear(KernelFunction):
+    name, takes_sparse = "linear", True
+
+    @classmethod
+    def centres(cls, moments: Moments, scale: Floats | None) -> bool:
+        """Shifting changes no linear SVM, but it does change the AKM, so it is done only where digits would be lost."""
+        return scale is not None or moments.far_from_zero(scale)
+
+    def compare(self, left: Features, right: Features) -> Floats:
+        return _dot(left, right)
+
+
+class Polynomial(KernelFunction):
+    name, takes, takes_sparse = "poly", ("gamma", "degree", "coef0"), True
+
+    def compare(self, left: Features, right: Features) -> Floats:
+        given = {"gamma": 1 / left.shape[1], "coef0": 1.0, "degree": 3} | self.parameters
+        return (given["gamma"] * _dot(left, right) + given["coef0"]) ** given["degree"]

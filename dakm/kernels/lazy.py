@@ -1,64 +1,54 @@
-"""`Kernels`: several kernels over the same samples, indexed like one array and read only when needed."""
+"""Several kernels over the same samples, indexed like one array and read only when needed."""
 
 import copy
 import itertools
 import math
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm import cancel
 from dakm.arrays import Floats, Indices
 from dakm.digest import digest
 from dakm.errors import InputError
-from dakm.kernels.checks import check_same_order, text_labels
-from dakm.kernels.kinds import Kernel
-from dakm.kernels.matrices import TILE, Arrays, Matrices, as_slice
-from dakm.limits import check_limit
+from dakm.kernels.sources import TILE, KernelSource, as_slice
 
-HOW = "Pass kernels as a list [K1, K2, ...] of matrices, or a dict of them by name."
 # exp(−40) is still a normal float32 after being weighted and squared; smaller values would slow every later loop.
 FARTHEST = np.float32(-40)
 
 
-class Kernels:
-    """Kernels as a lazy array of shape (rows, columns, n_kernels).
+@dataclass(frozen=True)
+class Kernel:
+    """One kernel: a source's matrix as it is, or exp(−rate · D) of a matrix of distances."""
 
-    `Kernels([K1, K2])` or `Kernels({"colour": K1, "shape": K2})` wraps arrays without copying them, and
-    `Kernels.open(path)` a store. `kernels[np.ix_(rows, columns)]` selects samples and reads nothing. With
-    `distance=True` the matrices are distances D, and the kernels exp(−D / mean D) with the mean over training rows.
-    """
+    name: str
+    matrix: str
+    width: float | None = None  # for distances: rate = width / mean D
+    rate: float | None = None  # given as gamma, or set in training
+
+    @property
+    def from_distance(self) -> bool:
+        return self.width is not None
+
+
+class KernelArray:
+    """Some rows and columns of kernels that a source serves, as a lazy array of shape (rows, columns, kernels)."""
 
     ndim: ClassVar[int] = 3
     dtype: ClassVar[Any] = np.dtype(np.float32)
-    ids: tuple[str, ...] | None = None  # of the matrices' columns, if they were DataFrames
+    named = True  # False if the user gave the kernels no names
+    column_ids: Any = None  # of the source's columns, if they have any
 
-    def __init__(self, kernels: Any, *, distance: bool = False) -> None:
-        given, self.named = _by_name(kernels), isinstance(kernels, Mapping)
-        arrays = _arrays(given)
-        for axis in ("index", "columns"):
-            check_same_order(given, axis)
-        self.ids = next(filter(None, (text_labels(matrix, "columns") for matrix in given.values())), None)
-        self.matrices: Matrices = Arrays(arrays)
-        self.kernels = tuple(Kernel(name, name, 1.0 if distance else None) for name in arrays)
-        self.rows, self.columns = map(np.arange, self.matrices.shape)
+    def __init__(self, source: KernelSource, kernels: Iterable[Kernel]) -> None:
+        self.source, self.kernels = source, tuple(kernels)
+        self.rows, self.columns = map(np.arange, source.shape)
 
-    @classmethod
-    def over(cls, matrices: Matrices, kernels: Iterable[Kernel]) -> "Kernels":
-        new = cls.__new__(cls)
-        new.matrices, new.kernels, new.named = matrices, tuple(kernels), True
-        new.rows, new.columns = map(np.arange, matrices.shape)
-        return new
-
-    @classmethod
-    def open(cls, store: str | os.PathLike[str]) -> "Kernels":
-        """The kernels of a store, by path or URL."""
-        from dakm.storage.store import Store
-
-        return Store(store).kernels()
+    @property
+    def matrices(self) -> list[str]:
+        """The names of the source's matrices that the kernels come from."""
+        return list(dict.fromkeys(kernel.matrix for kernel in self.kernels))
 
     @property
     def names(self) -> list[str]:
@@ -75,7 +65,7 @@ class Kernels:
     @property
     def identity(self) -> tuple[Any, ...]:
         """Equal for equal kernels, within one job."""
-        return self.matrices.identity, self.kernels, digest(self.rows, self.columns)
+        return self.source.identity, self.kernels, digest(self.rows, self.columns)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -83,11 +73,11 @@ class Kernels:
     def __repr__(self) -> str:
         return f"Kernels({self.names}, shape={self.shape})"
 
-    def __deepcopy__(self, memo: Any) -> "Kernels":
+    def __deepcopy__(self, memo: Any) -> Self:
         # Nothing here is ever changed in place, and scikit-learn's clone must not copy matrices.
         return copy.copy(self)
 
-    def __getitem__(self, key: Any) -> "Kernels":
+    def __getitem__(self, key: Any) -> Self:
         given, parts = key if isinstance(key, tuple) else (key,), list[Any]()
         for part in given:
             parts += [slice(None)] * (4 - len(given)) if part is Ellipsis else [part]
@@ -113,16 +103,24 @@ class Kernels:
             out[:, :, at] = tile
         return out
 
-    def replace(self, **attributes: Any) -> "Kernels":
+    def replace(self, **attributes: Any) -> Self:
         new = copy.copy(self)
         new.__dict__.update(attributes)
         return new
 
-    def with_rates(self, mean: Callable[[str], float]) -> "Kernels":
+    def square(self, rows: Indices) -> Self:
+        """These rows, against the same columns."""
+        return self.replace(rows=self.rows[rows], columns=self.columns[rows])
+
+    def whole(self, at: int) -> Floats:
+        """Kernel `at`, read at once."""
+        return next(self.read([at], slice(None), slice(None)))[1]
+
+    def with_rates(self, mean: Callable[[str], float]) -> Self:
         """Fix the rate of each distance kernel that has none, given the mean of each matrix."""
         return self.replace(
             kernels=tuple(
-                Kernel(kernel.name, kernel.matrix, kernel.width, kernel.width / (mean(kernel.matrix) or 1))
+                replace(kernel, rate=kernel.width / (mean(kernel.matrix) or 1))
                 if kernel.width is not None and kernel.rate is None
                 else kernel
                 for kernel in self.kernels
@@ -131,7 +129,7 @@ class Kernels:
 
     def panels(self, samples: Indices) -> list[slice]:
         """`samples`, which are sorted rows or columns, cut into runs that each lie within one tile."""
-        tiles = (samples if self.matrices.tiled else np.arange(len(samples))) // TILE
+        tiles = (samples if self.source.tiled else np.arange(len(samples))) // TILE
         # A sample may be repeated, so a run can outgrow a tile.
         edges = [0, *(np.flatnonzero(np.diff(tiles)) + 1), len(samples)]
         return [
@@ -142,7 +140,7 @@ class Kernels:
         """One tile of each wanted kernel, with its number. A matrix that serves several is read once."""
         for name, users in itertools.groupby(sorted(which), lambda at: self.kernels[at].matrix):
             cancel.check()
-            tile = self.matrices.read(name, self.rows[rows], self.columns[columns])
+            tile = self.source.read(name, self.rows[rows], self.columns[columns])
             for at in users:
                 rate = self.kernels[at].rate
                 if rate is None:
@@ -153,64 +151,14 @@ class Kernels:
 
     def resident(self, at: int) -> Floats | None:
         """Kernel `at` as one array, if the solver can use it where it lies."""
-        whole = slice(0, self.matrices.shape[0])
+        whole = slice(0, self.source.shape[0])
         if self.kernels[at].from_distance or not all(
             isinstance(span := as_slice(samples), slice) and span == whole for samples in (self.rows, self.columns)
         ):
             return None
-        return self.matrices.resident(self.kernels[at].matrix)
+        return self.source.resident(self.kernels[at].matrix)
 
     def _column_mean(self, name: str) -> float:
-        if self.columns.max(initial=0) >= self.matrices.shape[0]:
-            raise InputError("These distances have no columns × columns block to take the mean distance from.")
-        return float(self.matrices.read(name, self.columns, self.columns).mean(dtype=np.float64))
-
-
-def _by_name(kernels: Any) -> dict[str, Any]:
-    if isinstance(kernels, Mapping) and not sp.issparse(kernels):
-        return {str(name): matrix for name, matrix in kernels.items()}
-    return {f"kernel_{at}": matrix for at, matrix in enumerate(_unstack(kernels), 1)}
-
-
-def _arrays(given: Mapping[str, Any]) -> dict[str, Any]:
-    if not given:
-        raise InputError(f"There are no kernels. {HOW}")
-    check_limit("kernels", len(given), "X")
-    arrays = {name: _matrix(name, matrix) for name, matrix in given.items()}
-    first = next(iter(arrays))
-    for name, array in arrays.items():
-        if array.shape != arrays[first].shape:
-            raise InputError(
-                f"Kernel '{name}' has shape {array.shape}, but '{first}' has {arrays[first].shape}. "
-                "All kernels must be over the same samples."
-            )
-    return arrays
-
-
-def _unstack(kernels: Any) -> Sequence[Any]:
-    if isinstance(kernels, list | tuple):
-        # One matrix as nested lists has rows of numbers, where a list of kernels has matrices.
-        first = kernels[0] if kernels else None
-        is_row = isinstance(first, list | tuple) and first and np.isscalar(first[0])
-        return [kernels] if is_row or getattr(first, "ndim", 0) == 1 else kernels
-    if isinstance(kernels, str | os.PathLike):
-        raise InputError(f"X is the path {str(kernels)!r}. Open a store with Kernels.open(path).")
-    if getattr(kernels, "ndim", 2) == 3:
-        return [kernels[:, :, at] for at in range(kernels.shape[2])]
-    return [kernels]
-
-
-def _matrix(name: str, matrix: Any) -> Any:
-    try:
-        array = sp.csr_array(matrix) if sp.issparse(matrix) else np.asanyarray(matrix)
-        if isinstance(array, np.matrix | np.ma.MaskedArray):
-            array = np.asarray(np.ma.filled(array.astype(float), np.nan))
-        if array.dtype.kind == "O":
-            array = array.astype(np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"Kernel '{name}' is not a rectangular matrix of numbers. {HOW}") from None
-    if array.ndim != 2 or 0 in array.shape:
-        raise InputError(f"Kernel '{name}' has shape {array.shape}, where (samples, samples) was expected. {HOW}")
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"Kernel '{name}' holds {array.dtype} values, where real numbers were expected.")
-    return array
+        if self.columns.max(initial=0) >= self.source.shape[0]:
+            raise InputError("These distances have no columns × columns part to take the mean distance from.")
+        return float(self.source.read(name, self.columns, self.columns).mean(dtype=np.float64))

@@ -9,8 +9,8 @@ import numpy as np
 from dakm.arrays import Floats
 from dakm.digest import digest
 from dakm.errors import InputError
-from dakm.kernels.copies import add
-from dakm.kernels.lazy import Kernels
+from dakm.kernels.lazy import KernelArray
+from dakm.kernels.tiles import add
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class Mixture:
 
 
 @dataclass(frozen=True)
-class Stack:
+class MixedKernels:
     """The base kernels, numbered from 0, followed by those of each mixture in turn."""
 
-    base: Kernels
+    base: KernelArray
     mixtures: tuple[Mixture, ...] = ()
 
     def __len__(self) -> int:
@@ -35,15 +35,15 @@ class Stack:
     def identity(self) -> tuple[Any, ...]:
         return self.base.identity, *(digest(mixture.weights, mixture.geometric) for mixture in self.mixtures)
 
-    def extended(self, mixture: Mixture) -> "Stack":
-        return Stack(self.base, (*self.mixtures, mixture))
+    def extended(self, mixture: Mixture) -> "MixedKernels":
+        return MixedKernels(self.base, (*self.mixtures, mixture))
 
     def read(self, which: Iterable[int], rows: slice, columns: slice) -> Iterator[tuple[int, Floats]]:
         """One tile of each wanted kernel, with its number, in one pass over the base kernels that they need."""
         if not self.mixtures:
             yield from self.base.read(which, rows, columns)
             return
-        inner, mixture = Stack(self.base, self.mixtures[:-1]), self.mixtures[-1]
+        inner, mixture = MixedKernels(self.base, self.mixtures[:-1]), self.mixtures[-1]
         wanted = set(which)
         new = [at for at in sorted(wanted) if at >= len(inner)]
         weights = mixture.weights[np.array(new, int) - len(inner)].astype(np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 
 from dakm.arrays import Floats
 from dakm.jit import jit_sums
-from dakm.kernels.matrices import TILE
+from dakm.kernels.sources import TILE
 from dakm.machine import pointer_like
 
 # Everything is multiplied by this, so that sums over a tile fit float32.
@@ -36,9 +36,11 @@ class Probed(NamedTuple):
         return cls(np.zeros((rows, tiles), np.float32), np.zeros(columns, np.float32), *np.zeros((3, tiles)))
 
 
-def probe(block: Floats, left: int, probed: Probed) -> None:
-    """Add a float32 or float64 block of the panel, which starts at the tile's edge `left`."""
-    _probe(block.ctypes.data, block.strides[0], block.dtype.type(), block.shape[1], left, _VECTOR, _SCALES, probed)
+def probe(entries: Floats, left: int, probed: Probed) -> None:
+    """Add float32 or float64 entries of the panel, which start at the tile's edge `left`."""
+    _probe(
+        entries.ctypes.data, entries.strides[0], entries.dtype.type(), entries.shape[1], left, _VECTOR, _SCALES, probed
+    )
 
 
 @jit_sums

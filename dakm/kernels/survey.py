@@ -9,10 +9,9 @@ from dakm import cancel
 from dakm.arrays import Floats
 from dakm.digest import digest
 from dakm.kernels.checks import ROUNDING, check_tile
-from dakm.kernels.kinds import Kernel
-from dakm.kernels.lazy import Kernels
-from dakm.kernels.matrices import TILE, as_float32, has_plain_rows
+from dakm.kernels.lazy import Kernel, KernelArray
 from dakm.kernels.probes import SCALE, Probed, probe
+from dakm.kernels.sources import TILE, as_float32, has_plain_rows
 from dakm.runtime import Runtime
 
 # Columns that are read at a time. Memory serves long rows faster than it does tiles.
@@ -28,7 +27,7 @@ class Survey:
     fingerprint: str = ""  # of the contents, if it was asked for
 
 
-def survey(kernels: Kernels, runtime: Runtime) -> list[Survey]:
+def survey(kernels: KernelArray, runtime: Runtime) -> list[Survey]:
     """One per kernel, from the upper triangle. A distance kernel without a rate is its distances."""
     panels = range(len(kernels.panels(kernels.rows)))
     items = [(at, panel) for at in range(len(kernels.kernels)) for panel in panels]
@@ -40,7 +39,7 @@ def survey(kernels: Kernels, runtime: Runtime) -> list[Survey]:
     return found
 
 
-def _survey_panel(kernels: Kernels, item: tuple[int, int]) -> tuple[float, Floats]:
+def _survey_panel(kernels: KernelArray, item: tuple[int, int]) -> tuple[float, Floats]:
     at, panel = item
     panels, total = kernels.panels(kernels.rows)[panel:], 0.0
     for columns in panels:
@@ -59,7 +58,7 @@ class _Panel:
     prints: list[str]  # of its tiles from the diagonal on
 
 
-def inspect(kernels: Kernels, runtime: Runtime, *, fingerprint: bool = False) -> list[Survey]:
+def inspect(kernels: KernelArray, runtime: Runtime, *, fingerprint: bool = False) -> list[Survey]:
     """Survey users' own matrices whole, and refuse any that is not finite and symmetric."""
     m, found = len(kernels), []
     tops, count = range(0, m, TILE), max(1, MOST_PROBED // m**2)
@@ -71,24 +70,24 @@ def inspect(kernels: Kernels, runtime: Runtime, *, fingerprint: bool = False) ->
     return found
 
 
-def _inspect_panel(kernels: Kernels, fingerprint: bool, item: tuple[str, int]) -> _Panel:
+def _inspect_panel(kernels: KernelArray, fingerprint: bool, item: tuple[str, int]) -> _Panel:
     name, top = item
     rows, prints = kernels.rows[top : top + TILE], []
     probed = Probed.zeros(len(rows), len(kernels))
     for left in range(0, len(kernels), PIECE):
         cancel.check()
-        block = kernels.matrices.original(name, rows, kernels.rows[left : left + PIECE])
-        block = block if has_plain_rows(block) else as_float32(block)
-        probe(block, left, probed)
+        entries = kernels.source.original(name, rows, kernels.rows[left : left + PIECE])
+        entries = entries if has_plain_rows(entries) else as_float32(entries)
+        probe(entries, left, probed)
         if left <= top < left + PIECE:
-            diagonal = as_float32(block.diagonal(top - left)[None].copy())[0]
+            diagonal = as_float32(entries.diagonal(top - left)[None].copy())[0]
         if fingerprint:
-            upper = range(max(top - left, 0), block.shape[1], TILE)
-            prints += [digest(as_float32(block[:, start : start + TILE])) for start in upper]
+            upper = range(max(top - left, 0), entries.shape[1], TILE)
+            prints += [digest(as_float32(entries[:, start : start + TILE])) for start in upper]
     return _Panel(probed, diagonal, prints)
 
 
-def _verdict(kernels: Kernels, kernel: Kernel, panels: list[_Panel]) -> Survey:
+def _verdict(kernels: KernelArray, kernel: Kernel, panels: list[_Panel]) -> Survey:
     """Only tiles whose probes differ from those of their mirror images are compared entry by entry."""
     down, across, totals, sizes, negatives = zip(*(panel.probed for panel in panels), strict=True)
     diagonal, tops = np.concatenate([panel.diagonal for panel in panels]), np.arange(0, len(kernels), TILE)
@@ -101,5 +100,5 @@ def _verdict(kernels: Kernels, kernel: Kernel, panels: list[_Panel]) -> Survey:
     for pair in np.argwhere(np.triu(~(sound & sound.T))):
         cancel.check()
         rows, columns = (kernels.rows[top : top + TILE] for top in tops[pair])
-        check_tile(kernels.matrices, kernel.matrix, kernel.from_distance, rows, columns)
+        check_tile(kernels.source, kernel.matrix, kernel.from_distance, rows, columns)
     return Survey(np.sum(totals) / SCALE / len(kernels) ** 2, diagonal, digest([panel.prints for panel in panels]))

@@ -125,7 +125,7 @@ class Sums:
             squares = squares * (spreads(self.diagonals, self.means) > 0)
         return np.clip(ratio(products, np.sqrt(np.outer(squares, squares))), -1, 1)
 
-    def hollow_forms(self, vectors: Floats) -> Floats:
+    def forms_off_diagonal(self, vectors: Floats) -> Floats:
         """vᵀKv with the diagonal of K replaced by the mean of the other entries, so that it counts for nothing."""
         others = (self.rows.sum(axis=1) - self.diagonal.sum(axis=1)) / max(self.m * (self.m - 1), 1)
         return self.forms - (self.diagonal - others[:, None]) @ vectors.astype(np.float64) ** 2
@@ -137,13 +137,23 @@ def spreads(diagonals: Floats, means: Floats) -> Floats:
     return np.where(spread > CONSTANT * np.abs(means), spread, 0)
 
 
-def centred_labels(labels: Floats, rows: Floats | slice = slice(None)) -> Floats:
-    """Y (m, classes) of ±1, centred on `rows`, as float32. Other rows, and the 0 that means neither, are 0."""
-    out = np.zeros(labels.shape, np.float32)
-    chosen = labels[rows]
-    known = chosen != 0
-    out[rows] = (chosen - ratio(chosen.sum(axis=0), known.sum(axis=0))) * known
-    return out
+def normalising_scale(diagonals: Floats, means: Floats) -> Floats:
+    """What gives each kernel a spread of 1, or a constant one a mean of 1."""
+    spread = spreads(diagonals, means)
+    return 1 / np.where(spread > 0, spread, np.where(means > 0, means, 1))
+
+
+@dataclass(frozen=True)
+class Alignments:
+    """What closed-form weightings know of n kernels. Y holds the centred labels."""
+
+    with_labels: Floats  # (n,) t_k = ⟨HK_kH, YYᵀ⟩
+    off_diagonal: Floats  # (n,) the same, with the diagonal counting for nothing
+    products: Floats  # (n, n) M_kl = ⟨HK_kH, HK_lH⟩
+
+    def mixed(self, weights: Floats) -> "Alignments":
+        """Of weighted sums (new, n) of the kernels."""
+        return Alignments(weights @ self.with_labels, weights @ self.off_diagonal, weights @ self.products @ weights.T)
 
 
 def cosine_with_labels(sums: Sums, labels: Floats, centred: bool = True) -> Floats:

@@ -5,13 +5,14 @@ per label. It is convex, and Newton's method needs about ten steps.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit, logit, softmax
 
 from dakm import cancel
-from dakm.arrays import Floats, Indices
-from dakm.methods.targets import Targets
+from dakm.arrays import Floats, ratio
 from dakm.solver.quadratic import nonnegative_minimum
 
 # Just enough to keep the intercept of a label without positives finite.
@@ -30,31 +31,68 @@ class Calibration:
         return np.tensordot(self.weights.astype(scores.dtype), scores, 1) + self.intercepts
 
 
-def probabilities(kind: str, logits: Floats) -> Floats:
-    """(m, classes); a binary task gets both of its columns."""
-    if kind == "multiclass":
-        return softmax(logits, axis=1)
-    return expit(logits if kind == "multilabel" else np.hstack([-logits, logits]))
+@dataclass(frozen=True)
+class Logistic:
+    """A logistic loss on m samples."""
+
+    signs: Floats  # (m, columns) 1, −1, or 0 for neither
+    weights: Floats  # (m, 1) or (m, columns)
+
+    exclusive: ClassVar[bool] = False  # whether a sample belongs to just one column
+
+    @cached_property
+    def counted(self) -> Floats:
+        return self.weights * (self.signs != 0)
+
+    def each(self, logits: Floats) -> Floats:
+        """Each sample's weighted loss, (m,)."""
+        raise NotImplementedError
+
+    def priors(self) -> Floats:
+        """The logits of each column's share of the weight."""
+        raise NotImplementedError
+
+    def derivatives(self, logits: Floats) -> tuple[Floats, Floats]:
+        """The probabilities, and the loss's curvature in each logit."""
+        raise NotImplementedError
+
+    def _shares(self) -> Floats:
+        return np.clip(ratio((self.counted * (self.signs > 0)).sum(axis=0), self.counted.sum(axis=0)), 1e-9, 1 - 1e-9)
 
 
-def losses(targets: Targets, logits: Floats) -> Floats:
-    """Each sample's weighted logistic loss, (m,)."""
-    if targets.kind == "multiclass":
+class Sigmoid(Logistic):
+    """Each column is a yes or a no of its own, with an intercept."""
+
+    def each(self, logits: Floats) -> Floats:
+        margins = self.signs * logits
+        return (self.counted * (np.log1p(np.exp(-np.abs(margins))) - np.minimum(margins, 0))).sum(axis=1)
+
+    def priors(self) -> Floats:
+        return logit(self._shares())
+
+    def derivatives(self, logits: Floats) -> tuple[Floats, Floats]:
+        chance = expit(logits)
+        return chance, self.counted * chance * (1 - chance)
+
+
+class Softmax(Logistic):
+    """The columns are classes that exclude each other. They get no intercepts."""
+
+    exclusive = True
+
+    def each(self, logits: Floats) -> Floats:
         shifted = logits - logits.max(axis=1, keepdims=True)
-        return targets.weights[:, 0] * (np.log(np.exp(shifted).sum(axis=1)) - shifted[targets.signs > 0])
-    margins = targets.signs * logits
-    each = np.log1p(np.exp(-np.abs(margins))) - np.minimum(margins, 0)
-    return (targets.weights * (targets.signs != 0) * each).sum(axis=1)
+        return self.weights[:, 0] * (np.log(np.exp(shifted).sum(axis=1)) - shifted[self.signs > 0])
+
+    def priors(self) -> Floats:
+        return np.log(self._shares())
+
+    def derivatives(self, logits: Floats) -> tuple[Floats, Floats]:
+        chance = softmax(logits, axis=1)
+        return chance, self.counted * chance
 
 
-def priors(targets: Targets, count: int) -> Calibration:
-    """The calibration that ignores all `count` scores."""
-    known = targets.weights * (targets.signs != 0)
-    share = np.clip((known * (targets.signs > 0)).sum(axis=0) / np.maximum(known.sum(axis=0), 1e-300), 1e-9, 1 - 1e-9)
-    return Calibration(np.zeros(count), np.log(share) if targets.kind == "multiclass" else logit(share))
-
-
-def calibrate(scores: Floats, targets: Targets, start: Calibration | None = None) -> Calibration:
+def calibrate(scores: Floats, loss: Logistic, start: Calibration | None = None) -> Calibration:
     """Fit to held-out scores (scores, m, columns). A single score is penalised as if it had unit deviation."""
     count, _, columns = scores.shape
     penalty = float(scores.var(dtype=np.float64)) if count == 1 else 1.0
@@ -64,13 +102,13 @@ def calibrate(scores: Floats, targets: Targets, start: Calibration | None = None
 
     def objective(candidate: Calibration, logits: Floats) -> float:
         ridge = penalty * candidate.weights @ candidate.weights
-        return losses(targets, logits).sum() + ridge + INTERCEPT_PENALTY * candidate.intercepts @ candidate.intercepts
+        return loss.each(logits).sum() + ridge + INTERCEPT_PENALTY * candidate.intercepts @ candidate.intercepts
 
     logits = point.apply(scores)
     value = objective(point, logits)
     for _ in range(100):
         cancel.check()
-        step, decrease = _newton_step(scores, targets, logits, point, penalty)
+        step, decrease = _newton_step(scores, loss, logits, point, penalty)
         change = step.apply(scores)
         for length in 0.5 ** np.arange(30):
             trial = Calibration(point.weights + length * step.weights, point.intercepts + length * step.intercepts)
@@ -84,15 +122,12 @@ def calibrate(scores: Floats, targets: Targets, start: Calibration | None = None
 
 
 def _newton_step(
-    scores: Floats, targets: Targets, logits: Floats, point: Calibration, penalty: float
+    scores: Floats, loss: Logistic, logits: Floats, point: Calibration, penalty: float
 ) -> tuple[Calibration, float]:
     """The step to the minimum of the quadratic model with weights ≥ 0, and the decrease that it promises."""
     count, m, columns = scores.shape
-    joint = targets.kind == "multiclass"
-    chance = softmax(logits, axis=1) if joint else expit(logits)
-    known = targets.weights * (targets.signs != 0)
-    residual = known * (chance - (targets.signs > 0))
-    curvature = known * (chance if joint else chance * (1 - chance))
+    joint, (chance, curvature) = loss.exclusive, loss.derivatives(logits)
+    residual = loss.counted * (chance - (loss.signs > 0))
     # Flushed to zero where negligible, because subnormal float32 is slow.
     residual32, roots, chance32 = (
         (part * (np.abs(part) > 1e-9)).astype(np.float32) for part in (residual, np.sqrt(curvature), chance)
@@ -117,12 +152,3 @@ def _newton_step(
     move = nonnegative_minimum(reduced, reduced @ point.weights - gradient + cross @ (slope / own)) - point.weights
     shift = -(slope + cross.T @ move) / own
     return Calibration(move, shift), -(gradient @ move + slope @ shift)
-
-
-def cross_fitted(scores: Floats, targets: Targets, parts: list[Indices], whole: Calibration) -> Floats:
-    """Logits for each part from a calibration that never saw it."""
-    logits = np.zeros(scores.shape[1:])
-    for part in parts:
-        rest = np.delete(np.arange(len(targets)), part)
-        logits[part] = calibrate(scores.take(rest, axis=1), targets[rest], whole).apply(scores.take(part, axis=1))
-    return logits

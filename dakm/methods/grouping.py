@@ -1,6 +1,7 @@
 """Grouping kernels by complete-linkage clustering."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster import hierarchy
@@ -42,3 +43,18 @@ def kl_divergences(kernels: Sequence[Floats]) -> Floats:
         inverses[at] = cho_solve(cho_factor(covariances[at]), np.eye(m))
     traces = inverses.reshape(len(kernels), -1) @ covariances.reshape(len(kernels), -1).T
     return (traces + traces.T) / 2 - m
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """What kernels are grouped by: their alignment, or else `divergences` between some of their rows."""
+
+    name: str
+    centred: bool  # whether the alignment that is used and reported is the centred one
+    divergences: Callable[[Sequence[Floats]], Floats] | None = None
+
+
+SIMILARITIES = {
+    one.name: one
+    for one in (Similarity("centered", True), Similarity("alignment", False), Similarity("kl", True, kl_divergences))
+}

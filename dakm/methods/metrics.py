@@ -1,9 +1,10 @@
-"""Accuracy and average precision, where a label of 0 counts as neither positive nor negative."""
+"""Average precision, where a label of 0 counts as neither positive nor negative."""
 
 import numpy as np
 
-from dakm.arrays import Floats, Indices, ratio
-from dakm.methods.targets import Targets
+from dakm.arrays import Floats, ratio
+
+RECALL_LEVELS = np.linspace(0, 1, 51)
 
 
 def precision_recall(signs: Floats, scores: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
@@ -39,28 +40,3 @@ def mean_defined(values: Floats | list[float]) -> float:
     """The mean of those that are not NaN."""
     defined = np.asarray(values)[~np.isnan(values)]
     return float(defined.mean()) if len(defined) else np.nan
-
-
-def decide(kind: str, scores: Floats) -> Indices:
-    """Class numbers, or for multi-label targets 0 and 1, from scores (m, columns)."""
-    if kind == "multiclass":
-        return scores.argmax(axis=1)
-    return (scores > 0).astype(np.int64) if kind == "multilabel" else (scores[:, 0] > 0).astype(np.int64)
-
-
-def accuracy(targets: Targets, scores: Floats) -> float:
-    """For multi-label targets, the share of samples with every label right."""
-    if targets.kind == "multiclass":
-        right = targets.signs[np.arange(len(scores)), scores.argmax(axis=1)] > 0
-    else:
-        right = (((scores > 0) == (targets.signs > 0)) | (targets.signs == 0)).all(axis=1)
-    return float(np.average(right, weights=targets.weights.mean(axis=1)))
-
-
-def mean_average_precision(targets: Targets, scores: Floats) -> float:
-    return mean_defined(
-        [
-            average_precision(targets.signs[:, at], scores[:, at], targets.column_weights(at))
-            for at in range(scores.shape[1])
-        ]
-    )

@@ -7,11 +7,14 @@ from scipy.special import chdtri
 
 from dakm.arrays import Floats, Mask, ratio
 from dakm.methods.alignment import Sums
+from dakm.methods.ridge import Ridge
 
 MIN_SAMPLES = 50
 CUT = 4.0
 # The chance that a kernel of noise passes on some class.
 FALSE_PASS = 1e-3
+# Ridge penalties for a kernel of spread 1. The last is small enough for structure that needs the largest C.
+PENALTIES = 1.0, 3e-2, 1e-3
 
 
 @dataclass(frozen=True)
@@ -57,3 +60,28 @@ def relevance(sums: Sums, forms: Floats, labels: Floats) -> Relevance:
 def clearly_better(gains: Floats) -> bool:
     """Whether paired gains, one per independent sample, are positive by more than three standard errors."""
     return bool(gains.mean() * np.sqrt(len(gains)) > 3 * gains.std())
+
+
+def unexplained(kernel: Floats, labels: Floats) -> Floats:
+    """The centred labels, less the best multiple of a ridge's leave-one-out predictions."""
+    options = []
+    for penalty in PENALTIES[:2]:
+        predicted = Ridge.fit(kernel, labels, penalty).left_out(labels)
+        options.append(labels - predicted * max(ratio(np.vdot(predicted, labels), np.vdot(predicted, predicted)), 0))
+    best = min(options, key=np.linalg.norm)
+    return (best - best.mean(axis=0)).astype(np.float32)
+
+
+def explains(kernel: Floats, residuals: Floats) -> bool:
+    """Whether the other rows' residuals predict a row's own, by the smoothest fit or by the finest.
+
+    Each pair of rows counts twice in the sum of the products, which doubles its variance.
+    """
+    centred = kernel - kernel.mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    smooth = centred @ residuals - centred.diagonal()[:, None] * residuals
+    fine = Ridge.fit(centred, residuals, PENALTIES[-1]).left_out(residuals)
+    # Bounded, so that a few wild predictions at the edge of the data do not decide.
+    size = residuals.std() or 1
+    products = (np.vecdot(predicted, residuals) for predicted in (smooth, np.clip(fine, -size, size)))
+    return any(each.sum() > CUT * np.sqrt(2 * each @ each) for each in products)

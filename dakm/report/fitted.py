@@ -6,7 +6,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dakm.errors import InputError
 from dakm.estimators.base import Classifier
-from dakm.training.summary import Summary, Validation
+from dakm.model.summary import Summary, Validation
 
 
 def summary_of(model: Any) -> Summary:
@@ -27,8 +27,8 @@ def validation_of(model: Any) -> Validation:
 
 
 def scored_classes(model: Classifier) -> list[Any]:
-    """The classes with a score of their own: of two, only the second."""
-    return model.classes_.tolist()[model._model.kind == "binary" :]
+    """The classes with a score of their own: of two, only the positive one."""
+    return model.classes_.tolist() if (positive := model.scored_class()) is None else [positive]
 
 
 def weights_vary(summary: Summary) -> bool:

@@ -15,6 +15,7 @@ from dakm.estimators.base import Classifier
 from dakm.report import drawing
 from dakm.report.drawing import BLUE, INK, ORANGE, Canvas, margin, span
 from dakm.report.fitted import group_of, is_grouped, scored_classes, summary_of, weights_vary
+from dakm.tasks import Multilabel
 
 TREE_HEIGHT = 0.2  # as a share of the heat map's
 MOST_BARS = 30
@@ -84,7 +85,7 @@ def plot_kernel_weights(model: Classifier, ax: Canvas = None) -> Axes:
     drawing.write_cells(ax, image, np.char.mod("%.0f", 100 * weights.T))
     drawing.name_ticks(ax, "x", classes)
     drawing.name_ticks(ax, "y", names)
-    ax.set_xlabel("label" if model._model.kind == "multilabel" else "class")
+    ax.set_xlabel("label" if model.task_ is Multilabel else "class")
     return ax
 
 
@@ -116,7 +117,7 @@ def _bars(canvas: Canvas, names: Sequence[str], shares: Floats, meaning: str) ->
 def plot_support(model: Classifier, ax: Canvas = None) -> Axes:
     """Support vectors in each block: a bar for the mean over the classes, and a dot for each class."""
     blocks = summary_of(model).blocks
-    meaning = f"support vectors per class, of {model._inputs.samples:,} samples"
+    meaning = f"support vectors per class, of {model.inputs_.samples:,} samples"
     ax, shown = _heaviest_rows(ax, [one.name for one in blocks], np.array([one.weight for one in blocks]), meaning)
     counts = np.array([blocks[at].support for at in shown])
     ax.barh(range(len(shown)), counts.mean(axis=1), height=0.7, color="#b5d0ea")

@@ -6,36 +6,38 @@ from typing import Any
 import numpy as np
 
 from dakm.estimators.base import ONLY_PRIORS, Classifier
+from dakm.methods.grouping import SIMILARITIES
 from dakm.methods.screening import CUT
+from dakm.model.summary import Summary
 from dakm.report.fitted import group_of, is_grouped, scored_classes, summary_of, weights_vary
 from dakm.report.kernels import plot_alignment, plot_block_weights, plot_kernel_weights, plot_support
 from dakm.report.parts import Page, Section, Table, count, number, picture
 from dakm.report.validation import plot_confusion, plot_precision_recall, plot_validation
-from dakm.training.summary import Summary
+from dakm.tasks import Multilabel
 
 COMMONEST_MISTAKES = 10
 
 
 def model_page(model: Classifier, name: str | None) -> Page:
-    summary, subtitle = summary_of(model), f"{type(model).__name__}, trained on {model._inputs}"
+    summary, subtitle = summary_of(model), f"{type(model).__name__}, trained on {model.inputs_}"
     figures = {}
     if summary.validation:
-        figures[f"validation {summary.validation.scoring}"] = number(summary.validation.score)
+        figures[f"validation {model.scoring_name()}"] = number(summary.validation.score)
     kernels = len(summary.kernel_names)
-    figures["labels" if model._model.kind == "multilabel" else "classes"] = f"{len(model.classes_):,}"
+    figures[model.task_.noun] = f"{len(model.classes_):,}"
     figures["kernels kept"] = f"{kernels - len(summary.dropped):,} of {kernels:,}"
     figures["samples in the model"] = f"{len(model.support_):,}"
     if summary.C is not None:
         figures["C"] = f"{summary.C:g}"
     # A model of the priors alone has no weights or support vectors to show.
-    learned = [_weights(model), _support(model), _top_samples(model)] if model._model.terms else []
+    learned = [_weights(model), _support(model), _top_samples(model)] if model.model_.terms else []
     sections = [_kernels(model), *learned, *_validation(model), _details(model)]
     return Page(name or "Model report", subtitle, figures, _notes(model), sections)
 
 
 def _notes(model: Classifier) -> list[str]:
     summary, notes = model.summary_, []
-    if not model._model.terms:
+    if not model.model_.terms:
         notes.append(ONLY_PRIORS)
     if summary.validation is None:
         notes.append("No samples were held out in training, so there are no validation scores.")
@@ -50,7 +52,7 @@ def _kernels(model: Classifier) -> Section:
         return Section("Kernels", f"There is one kernel, {summary.kernel_names[0]}, so nothing to compare or group.")
     caption = "Alignment between the kernels: at 1, two say the same about the samples."
     if summary.linkage is not None:
-        by = "closest by KL divergence" if model.get_params()["similarity"] == "kl" else "most alike"
+        by = "closest by KL divergence" if SIMILARITIES[model.get_params()["similarity"]].divergences else "most alike"
         caption += f" The tree joins the {by} first.{' Boxes mark the groups.' * is_grouped(summary)}"
     tables = [Table("Dropped kernels", ["kernel", "why"], list(summary.dropped.items())), _kernel_table(summary)]
     text = f"{count(len(summary.dropped), 'kernel was', 'kernels were')} dropped." if summary.dropped else ""
@@ -102,7 +104,7 @@ def _support(model: Classifier) -> Section:
 
 
 def _top_samples(model: Classifier) -> Section:
-    blocks, inputs = model.summary_.blocks, model._inputs
+    blocks, inputs = model.summary_.blocks, model.inputs_
     if inputs.ids is not None:
         samples, named = inputs.ids, "id"
     elif inputs.origin is not None:
@@ -150,7 +152,7 @@ def _details(model: Classifier) -> Section:
 
 def _class_table(model: Classifier) -> Table:
     summary, validation, names = model.summary_, model.summary_.validation, scored_classes(model)
-    noun = "label" if model._model.kind == "multilabel" else "class"
+    noun = "label" if model.task_ is Multilabel else "class"
     columns: dict[str, Any] = {noun: names}
     if weights_vary(summary):
         columns["heaviest kernel"] = [summary.kernel_names[at] for at in summary.kernel_weights.argmax(axis=1)]
@@ -158,7 +160,7 @@ def _class_table(model: Classifier) -> Table:
     if validation and validation.confusion is not None:
         true, found, times = validation.confusion.T
         held, predicted, right = (
-            np.bincount(which, weights, len(model.classes_))[-len(names) :]
+            np.bincount(which, weights, len(model.classes_))[np.isin(model.classes_, names)]
             for which, weights in ((true, times), (found, times), (true, times * (true == found)))
         )
         columns["held out"] = [f"{samples:,.0f}" for samples in held]

@@ -7,14 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import FormatStrFormatter
 
-from dakm.arrays import ratio
+from dakm.arrays import ratio, to_unit_sum
 from dakm.errors import InputError
 from dakm.estimators.base import Classifier
-from dakm.methods.weightings import to_unit_sum
+from dakm.methods.metrics import RECALL_LEVELS
 from dakm.report import drawing
 from dakm.report.drawing import COLOURS, GREY, INK, Canvas, margin, span
 from dakm.report.fitted import scored_classes, validation_of
-from dakm.training.summary import RECALL_LEVELS
 
 MOST_CELLS = 250  # along each side of the confusion matrix; more would be smaller than two pixels
 
@@ -32,11 +31,11 @@ def plot_validation(model: Classifier, ax: Canvas = None) -> Axes:
     for at, colour in zip(np.sort(heaviest[: len(COLOURS)]), COLOURS, strict=False):
         (line,) = ax.plot(Cs, curves[at], color=colour, marker=".", markersize=4, linewidth=1.4)
         ax.scatter(Cs, curves[at], s=220 * ratio(shares[at], shares.max()), color=colour, alpha=0.5, zorder=3)
-        entries.append((line, validation.experts[at]))
+        entries.append((line, validation.candidates[at]))
     if len(others := heaviest[len(COLOURS) :]):
         lines = ax.plot(Cs, curves[others].T, color=GREY, marker=".", markersize=2, linewidth=0.6, zorder=1)
         entries.append((lines[0], f"{len(others)} lighter blocks"))
-    ax.set(xscale="log", xlabel="C", ylabel=f"held-out {drawing.label(validation.scoring)}")
+    ax.set(xscale="log", xlabel="C", ylabel=f"held-out {drawing.label(model.scoring_name())}")
     ax.set_xticks(Cs[:: math.ceil(len(Cs) / 8)])
     ax.xaxis.set_major_formatter(FormatStrFormatter("%.4g"))
     ax.minorticks_off()

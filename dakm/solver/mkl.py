@@ -6,8 +6,6 @@ solver keeps one product per kernel, so q is free after every round and no combi
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from dakm.arrays import Floats
 from dakm.solver.svm import Solver
 from dakm.solver.weight_steps import SimplexSteps, SpectralSteps
@@ -46,7 +44,7 @@ def learn_weights(solver: Solver, p: float, weights: Floats) -> Learned:
         solver.solve(max(tol, min(LOOSE * solver.violation, LOOSEST)))
         q = solver.norms()
         used = weights @ q
-        objective = np.abs(solver.coef).sum() - used / 2
+        objective = solver.linear_term() - used / 2
         gap = min((_dual_norm(q, p) - used) / 2, objective - steps.bound)
         # Where J is flat the gap closes early. Weights that are on their way to zero still get there.
         extra += gap <= goal * objective and steps.held_back

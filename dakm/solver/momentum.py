@@ -10,7 +10,7 @@ import numpy as np
 from dakm.arrays import Indices
 from dakm.jit import subroutine
 from dakm.lanes import WIDTH, bits, largest, load, spread, store, total, where
-from dakm.solver.state import Problem, Scan, SubBlocks, scanned_row, set_tags
+from dakm.solver.state import Problem, Scan, Submatrices, scanned_row, set_tags
 
 
 @subroutine
@@ -48,7 +48,7 @@ def _shorten(scan: Scan, block: int, share: float, clipped: Indices, most: int) 
 
 
 @subroutine
-def leap(problem: Problem, sub: SubBlocks, scan: Scan, clipped: Indices, most: int) -> None:
+def leap(problem: Problem, sub: Submatrices, scan: Scan, clipped: Indices, most: int) -> None:
     """Leap if that improves the objective and takes at most `most` rows of each block."""
     blocks = len(scan.sizes)
     for block in range(blocks):

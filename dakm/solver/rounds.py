@@ -7,11 +7,11 @@ from dakm.jit import helper, section, subroutine
 from dakm.lanes import WIDTH, largest, load, spread, store, total, where
 from dakm.solver.rows import ROOMY, four_rows
 from dakm.solver.smo import optimise
-from dakm.solver.state import LEAST_QUOTA, Problem, Scan, SubBlocks
-from dakm.solver.sub_blocks import close_up, fill
-from dakm.solver.working_set import Scratch, admit, dismiss, hand_back, prepare, rank
+from dakm.solver.state import LEAST_QUOTA, Problem, Scan, Submatrices
+from dakm.solver.submatrices import close_up, fill
+from dakm.solver.working_set import WorkArrays, admit, dismiss, hand_back, prepare, rank
 
-# Until a problem proves slow, scanning whole rows where they lie is cheaper than gathering a sub-block if the rows are
+# Until a problem proves slow, scanning whole rows where they lie is cheaper than gathering a submatrix if the rows are
 # this short, or if this share of the samples is needed.
 DIRECT_SIZE, DIRECT_SHARE = 1500, 0.3
 # Steps of a block between two leaps.
@@ -29,7 +29,7 @@ def _update_gradient(problem: Problem, changed: Indices) -> None:
             changed[count] = t
             count += coef[t] != applied[t]
         for t in range(0, m, WIDTH):
-            store(gradient, t, load(problem.y, t))
+            store(gradient, t, load(problem.linear, t))
         for kernel in range(len(problem.weight)):
             if problem.block[kernel] != block:
                 continue
@@ -71,7 +71,7 @@ def _survey(problem: Problem) -> tuple[float, float, float]:
 
 
 @helper
-def _single_kernel(problem: Problem, sub: SubBlocks, block: int) -> int:
+def _single_kernel(problem: Problem, sub: Submatrices, block: int) -> int:
     """The block's metric, if that is one kernel whose rows stay in memory; else −1."""
     single, used = -1, 0
     for kernel in range(len(sub.metric)):
@@ -83,9 +83,9 @@ def _single_kernel(problem: Problem, sub: SubBlocks, block: int) -> int:
 @section
 def run_rounds(
     problem: Problem,
-    sub: SubBlocks,
+    sub: Submatrices,
     scan: Scan,
-    scratch: Scratch,
+    scratch: WorkArrays,
     tol: float,
     rounds: int,
     limit: int,

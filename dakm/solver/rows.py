@@ -24,14 +24,14 @@ KEPT, PASSED, ROOMY = range(3)
 
 
 @dataclass(frozen=True)
-class Reader:
+class RowReader:
     """A source that is not in memory."""
 
     diagonal: Floats
     read: Callable[[int, Floats], None]  # fills float32 (m,) with a row
 
 
-class Supply(NamedTuple):
+class RowCache(NamedTuple):
     """n kernels from s sources, over m samples. A row can be read up to its `padded` length."""
 
     address: Indices  # (n, m) where each row starts, or 0 if it must be made
@@ -44,12 +44,12 @@ class Supply(NamedTuple):
 
 
 @helper
-def _source_row(supply: Supply, source: int, sample: int, slot: int) -> Any:
+def _source_row(cache: RowCache, source: int, sample: int, slot: int) -> Any:
     """Where a source's row starts as float32: in the source if it lies there so, and else in `slot`."""
-    m, row = supply.address.shape[1], supply.slots[slot]
-    start, size = supply.sources[source, 0], supply.sources[source, 1]
+    m, row = cache.address.shape[1], cache.slots[slot]
+    start, size = cache.sources[source, 0], cache.sources[source, 1]
     if start == 0:
-        call(supply.read, source, sample, slot)
+        call(cache.read, source, sample, slot)
     elif size == 4:
         return start + 4 * m * sample
     else:
@@ -59,12 +59,12 @@ def _source_row(supply: Supply, source: int, sample: int, slot: int) -> Any:
 
 
 @subroutine
-def _make_row(supply: Supply, kernel: int, sample: int) -> int:
-    m, spare, counts, weights = supply.address.shape[1], len(supply.slots) - SPARE, supply.counts, supply.mix[kernel]
+def _make_row(cache: RowCache, kernel: int, sample: int) -> int:
+    m, spare, counts, weights = cache.address.shape[1], len(cache.slots) - SPARE, cache.counts, cache.mix[kernel]
     kept = RING + counts[KEPT] < spare
     slot = RING + counts[KEPT] if kept else counts[PASSED] % RING
     counts[KEPT if kept else PASSED] += 1
-    row, zero, left = supply.slots[slot], np.float32(0), 0
+    row, zero, left = cache.slots[slot], np.float32(0), 0
     made: Any = np.int64(row.ctypes.data)
     for weight in weights:
         left += weight != 0
@@ -74,7 +74,7 @@ def _make_row(supply: Supply, kernel: int, sample: int) -> int:
         if weight == 0:
             continue
         lone, left = fresh and held == 0 and left == 1 and weight == 1, left - 1
-        new = _source_row(supply, source, sample, slot if lone else spare + held)
+        new = _source_row(cache, source, sample, slot if lone else spare + held)
         a, b, c, d, wa, wb, wc, wd = (
             (new, a, b, c, weight, wa, wb, wc) if held else (new, new, new, new, weight, zero, zero, zero)
         )
@@ -86,22 +86,22 @@ def _make_row(supply: Supply, kernel: int, sample: int) -> int:
             fresh, held = False, 0
     for t in range(m, len(row)):
         row[t] = 0
-    supply.address[kernel, sample] = made if kept else 0
+    cache.address[kernel, sample] = made if kept else 0
     return made
 
 
 @helper
-def row_start(supply: Supply, kernel: int, sample: int) -> int:
-    start = supply.address[kernel, sample]
-    return start if start else _make_row(supply, kernel, sample)
+def row_start(cache: RowCache, kernel: int, sample: int) -> int:
+    start = cache.address[kernel, sample]
+    return start if start else _make_row(cache, kernel, sample)
 
 
 @subroutine
-def four_rows(supply: Supply, kernel: int, samples: Indices, first: int) -> tuple[Floats, Floats, Floats, Floats]:
+def four_rows(cache: RowCache, kernel: int, samples: Indices, first: int) -> tuple[Floats, Floats, Floats, Floats]:
     """Pointers to the rows of samples[first:][:4], which memory serves faster together. The last sample is repeated."""
     a = b = c = d = 0
     for at in range(first, first + 4):
-        a, b, c, d = b, c, d, row_start(supply, kernel, np.int64(samples[at])) if at < len(samples) else d
+        a, b, c, d = b, c, d, row_start(cache, kernel, np.int64(samples[at])) if at < len(samples) else d
     return float_pointer(a), float_pointer(b), float_pointer(c), float_pointer(d)
 
 
@@ -113,17 +113,17 @@ class Rows:
 
     def __init__(
         self,
-        sources: Sequence[Floats | Reader],
+        sources: Sequence[Floats | RowReader],
         count: int | None = None,
         budget: int = 2**30,
         empty: Callable[..., Any] = np.empty,
     ) -> None:
         self._sources = sources = [_usable(source) for source in sources]
         self._diagonals = np.array(
-            [source.diagonal if isinstance(source, Reader) else source.diagonal() for source in sources], np.float32
+            [source.diagonal if isinstance(source, RowReader) else source.diagonal() for source in sources], np.float32
         )
         n, m = count or len(sources), self._diagonals.shape[1]
-        table = [(0, 4) if isinstance(one, Reader) else (one.ctypes.data, one.itemsize) for one in sources]
+        table = [(0, 4) if isinstance(one, RowReader) else (one.ctypes.data, one.itemsize) for one in sources]
         # Untouched slots take no memory.
         slots = aligned((RING + min(n * m, max(budget, 0) // (4 * padded(m))) + SPARE, padded(m)), np.float32, empty)
         self._errors = errors = list[Exception]()
@@ -137,7 +137,7 @@ class Rows:
             return 0
 
         self._callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(read)
-        self.supply = Supply(
+        self.cache = RowCache(
             address=np.zeros((n, m), np.int64),
             diagonal=np.zeros((n, m), np.float32),
             mix=np.zeros((n, len(sources)), np.float32),
@@ -152,14 +152,14 @@ class Rows:
     def blend(self, mix: Floats) -> bool:
         """Make each kernel the sum of the sources under a row of `mix`. Returns whether that changed any."""
         mix = mix.astype(np.float32)
-        if changed := not np.array_equal(mix, self.supply.mix):
-            self.supply.mix[:], self.supply.diagonal[:] = mix, mix @ self._diagonals
+        if changed := not np.array_equal(mix, self.cache.mix):
+            self.cache.mix[:], self.cache.diagonal[:] = mix, mix @ self._diagonals
             self._empty()
         return changed
 
     def forget(self) -> None:
         """A new problem starts, which will want other rows."""
-        if self.supply.counts[PASSED] and not self.supply.counts[ROOMY]:
+        if self.cache.counts[PASSED] and not self.cache.counts[ROOMY]:
             self._empty()
 
     def check(self) -> None:
@@ -168,16 +168,16 @@ class Rows:
             raise self._errors[0]
 
     def _empty(self) -> None:
-        address, mix, sources = self.supply.address, self.supply.mix, self.supply.sources
+        address, mix, sources = self.cache.address, self.cache.mix, self.cache.sources
         m, (start, size) = address.shape[1], sources[mix.argmax(axis=1)].T
         in_place = (np.count_nonzero(mix, axis=1) == 1) & (mix.max(axis=1) == 1) & (start != 0) & (size == 4)
         np.add.outer(start, 4 * m * np.arange(m), out=address)
         # Past the end of a row lies the next one. The last rows have none, so they are copied.
         address[~in_place] = address[:, -math.ceil(WIDTH / m) :] = 0
-        self.supply.counts[:] = 0, 0, RING + m * np.count_nonzero(~in_place) + SPARE <= len(self.supply.slots)
+        self.cache.counts[:] = 0, 0, RING + m * np.count_nonzero(~in_place) + SPARE <= len(self.cache.slots)
 
 
-def _usable(source: Floats | Reader) -> Floats | Reader:
-    if isinstance(source, Reader):
+def _usable(source: Floats | RowReader) -> Floats | RowReader:
+    if isinstance(source, RowReader):
         return source
     return np.ascontiguousarray(source, np.float64 if source.dtype == np.float64 else np.float32)

@@ -1,7 +1,7 @@
 """Sequential minimal optimisation on the scanned variables.
 
-Coefficients are signed, so every step raises one variable and lowers another by the same amount, and no loop looks at
-y. The pair is chosen as in Fan, Chen and Lin (2005): the largest gradient that may rise, then the partner that gains
+Coefficients are signed, so every step raises one variable and lowers another by the same amount, whatever the problem
+is. The pair is chosen as in Fan, Chen and Lin (2005): the largest gradient that may rise, then the partner that gains
 most.
 """
 
@@ -14,7 +14,7 @@ from dakm.jit import helper, subroutine
 from dakm.lanes import WIDTH, bits, largest, load, prefetch, spread, store
 from dakm.machine import float_pointer
 from dakm.solver.momentum import leap
-from dakm.solver.state import Problem, Scan, SubBlocks, scanned_row
+from dakm.solver.state import Problem, Scan, Submatrices, scanned_row
 
 # Entries of a row that are asked for before they are needed.
 AHEAD = 512
@@ -79,7 +79,7 @@ def _move(scan: Scan, block: int, at: int, coef: float) -> None:
 
 
 @subroutine
-def _steps(problem: Problem, sub: SubBlocks, scan: Scan, p: int, q: int, goal: float, limit: int) -> int:
+def _steps(problem: Problem, sub: Submatrices, scan: Scan, p: int, q: int, goal: float, limit: int) -> int:
     """From the worst pair on, raise variables of block p against partners in block q. Returns the number of steps.
 
     It goes on while the slopes are steeper than `goal`, and for a few steps more.
@@ -115,7 +115,7 @@ def _steps(problem: Problem, sub: SubBlocks, scan: Scan, p: int, q: int, goal: f
 
 @subroutine
 def optimise(
-    problem: Problem, sub: SubBlocks, scan: Scan, tol: float, gap: float, limit: int, run: int, scratch: Indices
+    problem: Problem, sub: Submatrices, scan: Scan, tol: float, gap: float, limit: int, run: int, scratch: Indices
 ) -> int:
     """Take steps until no scanned pair violates optimality by `tol`, at most `limit`. Returns how many.
 

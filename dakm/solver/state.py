@@ -13,7 +13,7 @@ from dakm.arrays import Floats, Indices
 from dakm.jit import helper
 from dakm.lanes import WIDTH, aligned, load, store, where
 from dakm.machine import float_pointer
-from dakm.solver.rows import Supply, row_start
+from dakm.solver.rows import RowCache, row_start
 
 # Violators that each side may send in a round, however small the working set.
 LEAST_QUOTA = 32
@@ -22,10 +22,10 @@ LEAST_QUOTA = 32
 class Problem(NamedTuple):
     """The problem and its current point, in float64."""
 
-    rows: Supply
+    rows: RowCache
     block: Indices  # (n,) the block that each kernel belongs to
     weight: Floats  # a block's kernel is the weighted sum of its members. A guide comes last, and has no weight.
-    y: Floats  # (m,)
+    linear: Floats  # (m,) the objective's linear term
     lower: Floats  # (m,)
     upper: Floats  # (m,)
     coef: Floats  # (g, m)
@@ -35,12 +35,12 @@ class Problem(NamedTuple):
     stop: Indices  # (1,) set from another thread to end the work
 
     @classmethod
-    def zeros(cls, rows: Supply, block: Indices, n: int, m: int) -> "Problem":
+    def zeros(cls, rows: RowCache, block: Indices, n: int, m: int) -> "Problem":
         vectors = *aligned((3, m), float), *aligned((3, int(block.max()) + 1, m), float), aligned((n, m), float)
         return cls._make((rows, block, np.ones(n), *vectors, cancel.flag()))
 
 
-class SubBlocks(NamedTuple):
+class Submatrices(NamedTuple):
     """Each block's kernel on some of its samples, the members, as a dense float32 matrix."""
 
     metric: Floats  # (n,) that kernel is Σ metric · kernel, which `Scan.scale` makes equal or similar to the block's
@@ -52,7 +52,7 @@ class SubBlocks(NamedTuple):
     values: Floats  # (g, capacity²)
 
     @classmethod
-    def empty(cls, kernels: int, g: int, m: int, memory: int) -> "SubBlocks":
+    def empty(cls, kernels: int, g: int, m: int, memory: int) -> "Submatrices":
         capacity = min(max(math.isqrt(max(memory, 0) // (4 * g)) & -WIDTH, 4 * LEAST_QUOTA), m + 2 * LEAST_QUOTA)
         return cls(
             metric=np.ones(kernels, np.float32),
@@ -66,13 +66,13 @@ class SubBlocks(NamedTuple):
 
 
 class Scan(NamedTuple):
-    """The variables that a round moves: a sub-block's members, or directly all samples. Arrays are (g, m) unless said.
+    """The variables that a round moves: a submatrix's members, or directly all samples. Arrays are (g, m) unless said.
 
     A choice among them is a max over integer keys, which needs no branch. A key is a float32's bits with the low ones
     set, and-ed with a tag, which has the high bits set and the variable's index in the low ones.
     """
 
-    direct: Indices  # (g,) the kernel whose rows serve as they are, or −1 for the sub-block's
+    direct: Indices  # (g,) the kernel whose rows serve as they are, or −1 for the submatrix's
     sizes: Indices  # (g,)
     scale: Floats  # (g,)
     coef: Floats  # float64
@@ -105,12 +105,12 @@ class Scan(NamedTuple):
 
 
 @helper
-def sub_row(sub: SubBlocks, block: int, member: int) -> Floats:
+def sub_row(sub: Submatrices, block: int, member: int) -> Floats:
     return float_pointer(sub.values[block].ctypes.data + 4 * member * sub.stride[block])
 
 
 @helper
-def scanned_row(problem: Problem, sub: SubBlocks, scan: Scan, block: int, at: int) -> Floats:
+def scanned_row(problem: Problem, sub: Submatrices, scan: Scan, block: int, at: int) -> Floats:
     return (
         float_pointer(row_start(problem.rows, scan.direct[block], at))
         if scan.direct[block] >= 0

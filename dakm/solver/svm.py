@@ -1,12 +1,12 @@
 """One solver for the SVM, the AKM and the inner problem of MKL.
 
-With signed coefficients a = y·α, one vector a_p per block, it solves
+For a linear term c, bounds lower ≤ 0 ≤ upper, and one vector of coefficients a_p per block, it solves
 
-    maximise    Σ_p  yᵀa_p − ½ a_pᵀ K_p a_p        where  K_p = Σ_{k in block p} weight_k · K_k
-    subject to  Σ_p Σ_i a_pi = 0   and   0 ≤ y_i a_pi ≤ cost_i.
+    maximise    Σ_p  cᵀa_p − ½ a_pᵀ K_p a_p        where  K_p = Σ_{k in block p} weight_k · K_k
+    subject to  Σ_p Σ_i a_pi = 0   and   lower_i ≤ a_pi ≤ upper_i.
 
 One block is an SVM. Several are the augmented kernel matrix, whose zero blocks are never stored. The solver keeps its
-point between calls, so a change of costs or weights is a warm start.
+point between calls, so a change of bounds or weights is a warm start.
 """
 
 from dataclasses import dataclass
@@ -16,10 +16,10 @@ import numpy as np
 from dakm import cancel
 from dakm.arrays import Floats, Indices
 from dakm.lanes import padded
-from dakm.solver.path import Path, begin, follow, raise_costs
+from dakm.solver.path import Path, begin, follow, widen
 from dakm.solver.rows import Rows
-from dakm.solver.state import Problem, Scan, SubBlocks
-from dakm.solver.working_set import Scratch
+from dakm.solver.state import Problem, Scan, Submatrices
+from dakm.solver.working_set import WorkArrays
 
 UNLIMITED = 2**62
 
@@ -30,7 +30,7 @@ class Effort:
 
     tol: float = 1e-3  # LIBSVM's criterion: the largest violation of optimality by a pair of variables
     max_iter: int = -1  # steps per problem; −1 is a cap that grows with the problem
-    memory: int = 2**30  # bytes for the sub-block of the working set
+    memory: int = 2**30  # bytes for the submatrix of the working set
 
 
 class Solver:
@@ -40,15 +40,15 @@ class Solver:
     """
 
     def __init__(self, rows: Rows, effort: Effort, block: Indices | None = None, guided: bool = False) -> None:
-        kernels, samples = rows.supply.diagonal.shape
+        kernels, samples = rows.cache.diagonal.shape
         block = np.zeros(kernels, np.int64) if block is None else np.array(block, np.int64)
         n, g, m = kernels - guided, int(block.max()) + 1, padded(samples)
         self.rows, self.effort = rows, effort
         self._factor = np.ones(kernels)  # what each kernel is, as a multiple of its rows
         self._membership = block == np.arange(g)[:, None]
-        self._problem = Problem.zeros(rows.supply, block, n, m)
-        self._sub, self._scan = SubBlocks.empty(kernels, g, m, effort.memory), Scan.empty(g, m)
-        self._state = self._problem, self._sub, self._scan, Scratch.empty(m)
+        self._problem = Problem.zeros(rows.cache, block, n, m)
+        self._sub, self._scan = Submatrices.empty(kernels, g, m, effort.memory), Scan.empty(g, m)
+        self._state = self._problem, self._sub, self._scan, WorkArrays.empty(m)
         self.coef = self._problem.coef[:, :samples]  # (g, m) signed coefficients: the solver's own array
         self._cap = min(effort.max_iter, UNLIMITED) if effort.max_iter > 0 else max(10**7, 100 * g * m)
         self._weights, self._exact = np.ones(n), True
@@ -63,27 +63,27 @@ class Solver:
     def exhausted(self) -> bool:
         return self.steps >= self._cap
 
-    def set_labels(self, y: Floats) -> None:
-        """Go on to another class: y is (m,), ±1. `set_costs` must follow."""
-        self._problem.y[: len(y)] = y
+    def set_linear(self, linear: Floats) -> None:
+        """Go on to another problem, whose linear term is (m,). `set_bounds` must follow."""
+        self._problem.linear[: len(linear)] = linear
         self._empty_working_set()
         self.rows.forget()
 
-    def set_costs(self, cost: Floats) -> None:
-        """Start from zero, with each sample's coefficients bounded by cost (m,); 0 leaves the sample out."""
-        begin(self._problem, np.ascontiguousarray(cost, float))
+    def set_bounds(self, lower: Floats, upper: Floats) -> None:
+        """Start from zero, within these bounds (m,). A sample whose bounds are both 0 is left out."""
+        begin(self._problem, np.ascontiguousarray(lower, float), np.ascontiguousarray(upper, float))
         self.steps = 0
 
     def start_from(self, coef: Floats) -> None:
-        """Move to a point that sums to zero and lies within the costs."""
+        """Move to a point that sums to zero and lies within the bounds."""
         self.coef[:] = coef
         self._problem.applied.fill(0)
         self._problem.product.fill(0)
 
-    def raise_costs(self, factor: float) -> bool:
-        """From a solution, go on to `factor` times the costs. Returns False if that solution still stands."""
+    def widen(self, factor: float) -> bool:
+        """From a solution, go on to `factor` times the bounds. Returns False if that solution still stands."""
         self.steps = 0
-        return raise_costs(self._problem, float(factor)) or not self.converged
+        return widen(self._problem, float(factor)) or not self.converged
 
     def set_kernels(self, mix: Floats) -> None:
         """Make the kernels, with the guide, from the sources of `rows`: one row of `mix` each, none all zero.
@@ -105,7 +105,7 @@ class Solver:
         self._set_metric(metric * self._factor)
 
     def adjust_weights(self, weights: Floats) -> None:
-        """Change the weights a little: the sub-block gathered for the old ones still gives good steps."""
+        """Change the weights a little: the submatrix gathered for the old ones still gives good steps."""
         self._weights, self._exact = weights, False
         self._problem.weight[:] = weights * self._factor[: len(weights)]
         self._run(self.effort.tol, rounds=0)
@@ -120,6 +120,10 @@ class Solver:
                 self.set_weights(self._weights)
         if self._exact:
             self._run(tol, rounds=UNLIMITED)
+
+    def linear_term(self) -> float:
+        """cᵀa, summed over the blocks."""
+        return float((self._problem.coef @ self._problem.linear).sum())
 
     def norms(self) -> Floats:
         """aᵀK_k a for each kernel, (n,)."""
@@ -140,7 +144,7 @@ class Solver:
         return path.scores[0]
 
     def follow(self, Cs: Floats, samples: Indices, keep: bool) -> Path:
-        """Solve for the costs as they are, which stand for Cs[0], and on through the ascending `Cs` in proportion."""
+        """Solve for the bounds as they are, which stand for Cs[0], and on through the ascending `Cs` in proportion."""
         path = self._path(Cs, samples, keep)
         self._run(self.effort.tol, UNLIMITED, path)
         return path

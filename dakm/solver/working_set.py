@@ -7,21 +7,21 @@ import numpy as np
 from dakm.arrays import Floats, Indices
 from dakm.jit import helper, subroutine
 from dakm.lanes import WIDTH, load, padded, spread, store, total, where
-from dakm.solver.state import LEAST_QUOTA, Problem, Scan, SubBlocks, set_tags
-from dakm.solver.sub_blocks import join
+from dakm.solver.state import LEAST_QUOTA, Problem, Scan, Submatrices, set_tags
+from dakm.solver.submatrices import join
 
 BINS = 128
 # A member is idle once it is content at its bound by this share of the largest violation.
 IDLE = 0.05
 
 
-class Scratch(NamedTuple):
+class WorkArrays(NamedTuple):
     urge: Floats  # (m,) float32, see `rank`
     lists: Indices  # (2, m + 1) uint32
     histogram: Indices  # (2 · BINS,)
 
     @classmethod
-    def empty(cls, m: int) -> "Scratch":
+    def empty(cls, m: int) -> "WorkArrays":
         return cls(np.zeros(m, np.float32), np.zeros((2, m + 1), np.uint32), np.zeros(2 * BINS, np.int64))
 
 
@@ -48,7 +48,7 @@ def _is_free(problem: Problem, block: int, t: int) -> bool:
 
 
 @subroutine
-def dismiss(problem: Problem, sub: SubBlocks, block: int, free: int, urge: Floats) -> bool:
+def dismiss(problem: Problem, sub: Submatrices, block: int, free: int, urge: Floats) -> bool:
     """Mark the idle members for removal, if they are many or room is short. Returns whether it did."""
     members, idle, coming = sub.members[block, : sub.size[block]], 0, free + 2 * LEAST_QUOTA
     for sample in members:
@@ -64,7 +64,7 @@ def dismiss(problem: Problem, sub: SubBlocks, block: int, free: int, urge: Float
 
 
 @subroutine
-def admit(problem: Problem, sub: SubBlocks, block: int, centre: float, free: int, scratch: Scratch) -> bool:
+def admit(problem: Problem, sub: Submatrices, block: int, centre: float, free: int, scratch: WorkArrays) -> bool:
     """Let in the free variables, and from each side those that most want to move: a histogram finds the cut.
 
     If the free ones do not fit, they compete like the others. Returns whether the working set is still growing.
@@ -102,7 +102,7 @@ def admit(problem: Problem, sub: SubBlocks, block: int, centre: float, free: int
 
 
 @subroutine
-def prepare(problem: Problem, sub: SubBlocks, scan: Scan, block: int, centre: float) -> None:
+def prepare(problem: Problem, sub: Submatrices, scan: Scan, block: int, centre: float) -> None:
     """Copy the gradients to float32, less `centre`, so that they are near zero, where float32 is finest."""
     direct, members, halves = scan.direct[block] >= 0, sub.members[block], scan.half_diagonal[block]
     scan.sizes[block] = count = problem.rows.diagonal.shape[1] if direct else sub.size[block]
@@ -122,6 +122,6 @@ def prepare(problem: Problem, sub: SubBlocks, scan: Scan, block: int, centre: fl
 
 
 @subroutine
-def hand_back(problem: Problem, sub: SubBlocks, scan: Scan, block: int) -> None:
+def hand_back(problem: Problem, sub: Submatrices, scan: Scan, block: int) -> None:
     for t in range(scan.sizes[block]):
         problem.coef[block, t if scan.direct[block] >= 0 else np.int64(sub.members[block, t])] = scan.coef[block, t]

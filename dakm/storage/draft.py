@@ -12,14 +12,22 @@ import scipy.sparse as sp
 from dakm.arrays import Indices
 from dakm.digest import digest
 from dakm.errors import InputError
-from dakm.kernels.kinds import Kernel, KernelChoice
-from dakm.kernels.matrices import Computed
+from dakm.kernels.choice import KernelChoice
+from dakm.kernels.feature_source import FeatureSource
+from dakm.kernels.lazy import Kernel
 from dakm.readers import Dataset, Matrix
 from dakm.runtime import Runtime
-from dakm.storage.codec import encode
-from dakm.storage.inspection import Files, inspect_groups, inspect_labels, inspect_matrices, inspect_view, read_features
+from dakm.storage.inspection import (
+    FileSource,
+    inspect_groups,
+    inspect_labels,
+    inspect_matrices,
+    inspect_view,
+    read_features,
+)
 from dakm.storage.manifest import Manifest, MatrixEntry, Ref, ViewEntry
-from dakm.storage.store import Split, Store, StoredMatrices
+from dakm.storage.records import to_json
+from dakm.storage.store import Split, Store, StoreSource
 from dakm.storage.tiles import write_matrices
 from dakm.storage.views import StoredView, gather_rows, write_vector, write_view
 
@@ -44,7 +52,7 @@ class Draft:
         self.matrices: dict[str, MatrixEntry] = {}
         self.views: dict[str, tuple[ViewEntry, Matrix]] = {}
         self.kernels: list[Kernel] = []
-        self.files: Files | None = None
+        self.files: FileSource | None = None
         # New features can be cut to the columns of the store that they join; ready matrices must have them.
         only_views = all(matrix.role == "features" for matrix in dataset.matrices)
         columns = old.shape[1] if old and options.add and only_views else dataset.n_train or dataset.n_samples
@@ -114,7 +122,7 @@ class Draft:
 
     def add_files(self, matrices: Sequence[Matrix], runtime: Runtime) -> None:
         if matrices:
-            self.files = Files(matrices)
+            self.files = FileSource(matrices)
             self.kernels += self.files.kernels().kernels
             for name, content in inspect_matrices(self.files, runtime).items():
                 self._matrix(name, content, self.files.files[name].role == "distance")
@@ -139,17 +147,19 @@ class Draft:
                 raise InputError(f"The store already has the view '{view.name}'. Name the new one with NAME=FILE.")
             training = gather_rows(partial(read_features, view), view.shape[0], rows)
             with np.errstate(invalid="ignore", over="ignore"):  # Bad values are named on the next line.
-                measures, kernels = choice.fit(view.name, training)
-            content = inspect_view(view, list(measures.values()))
+                functions, kernels = choice.fit(view.name, training)
+            content = inspect_view(view, list(functions.values()))
             entry = ViewEntry(
                 self._ref("features", view.name, content), view.shape[1], sp.issparse(training), view.column_names
             )
             self.views[view.name] = entry, view
             self.kernels += kernels
-            for name, measure in measures.items():
+            for name, function in functions.items():
                 distance = any(kernel.matrix == name and kernel.from_distance for kernel in kernels)
-                used = origin if measure.scale is not None else {}
-                self._matrix(name, digest(content, encode(measure), self.base.shape), distance, measure=measure, **used)
+                used = origin if function.preparation.scale is not None else {}
+                self._matrix(
+                    name, digest(content, to_json(function), self.base.shape), distance, function=function, **used
+                )
 
     def _reference_split(self) -> Split:
         name = self.options.split
@@ -170,7 +180,7 @@ class Draft:
         kept = {
             name: entry
             for name, entry in base.matrices.items()
-            if name not in self.matrices and not (entry.measure and entry.measure.view in self.views)
+            if name not in self.matrices and not (entry.function and entry.function.view in self.views)
         }
         return replace(
             base,
@@ -182,7 +192,7 @@ class Draft:
     def write(self, runtime: Runtime) -> Manifest:
         location, samples = self.location, self.base.shape[0]
         means: dict[str, dict[str, float]] = {}
-        runtime.everywhere(StoredMatrices(location, self.base).probe)
+        runtime.everywhere(StoreSource(location, self.base).probe)
         for path, values in self.vectors.items():
             write_vector(location, path, values)
         for entry, view in self.views.values():
@@ -195,8 +205,8 @@ class Draft:
                 )
         if self.views:
             views = {name: StoredView(location, entry, samples) for name, (entry, _) in self.views.items()}
-            source = Computed(
-                {name: entry.measure for name, entry in self.matrices.items() if entry.measure}, views, views
+            source = FeatureSource(
+                {name: entry.function for name, entry in self.matrices.items() if entry.function}, views, views
             )
             source.shape = self.base.shape
             runtime.require_memory(source.task_memory(), "A tile of features")

@@ -10,17 +10,19 @@ from dakm.arrays import Features, Indices
 from dakm.digest import digest
 from dakm.errors import InputError
 from dakm.kernels.checks import check_entries, check_role
-from dakm.kernels.functions import Measure, check_finite
-from dakm.kernels.kinds import Kernel
-from dakm.kernels.lazy import Kernels
-from dakm.kernels.matrices import TILE, Matrices, cut, tile_samples
+from dakm.kernels.finite import check_finite
+from dakm.kernels.functions import KernelFunction
+from dakm.kernels.lazy import Kernel, KernelArray
+from dakm.kernels.sources import TILE, KernelSource, cut, tile_samples
 from dakm.kernels.survey import inspect
+from dakm.kernels.tables import Table
 from dakm.readers import Labels, Matrix
 from dakm.runtime import Runtime
 from dakm.storage.store import Split
+from dakm.storage.views import gather_rows
 
 
-class Files(Matrices):
+class FileSource(KernelSource):
     """Kernels and distances in users' files."""
 
     checked, tiled = False, True
@@ -31,17 +33,17 @@ class Files(Matrices):
 
     def original(self, name: str, rows: Indices, columns: Indices) -> Any:
         top, left = int(rows.min()), int(columns.min())
-        block = self.files[name].read(slice(top, int(rows.max()) + 1), slice(left, int(columns.max()) + 1))
-        return cut(block, rows - top, columns - left)
+        entries = self.files[name].read(slice(top, int(rows.max()) + 1), slice(left, int(columns.max()) + 1))
+        return cut(entries, rows - top, columns - left)
 
-    def kernels(self) -> Kernels:
+    def kernels(self) -> KernelArray:
         roles = {name: matrix.role for name, matrix in self.files.items()}
-        return Kernels.over(
+        return KernelArray(
             self, [Kernel(name, name, 1.0 if role == "distance" else None) for name, role in roles.items()]
         )
 
 
-def inspect_matrices(files: Files, runtime: Runtime) -> dict[str, str]:
+def inspect_matrices(files: FileSource, runtime: Runtime) -> dict[str, str]:
     """Returns each matrix's digest."""
     kernels, (samples, trainable) = files.kernels(), files.shape
     surveys = inspect(kernels[:trainable], runtime, fingerprint=True)
@@ -63,14 +65,31 @@ def read_features(matrix: Matrix, rows: slice) -> Features:
     return sp.csr_array(values) if sp.issparse(values) else values
 
 
-def inspect_view(matrix: Matrix, measures: Sequence[Measure] = ()) -> str:
+class _FileRows:
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix, self.shape = matrix, matrix.shape
+
+    def __getitem__(self, rows: slice | Indices) -> Features:
+        return (
+            read_features(self.matrix, rows)
+            if isinstance(rows, slice)
+            else gather_rows(self.__getitem__, self.shape[0], rows)
+        )
+
+
+def file_table(matrix: Matrix) -> Table:
+    """A file's features, which are read when they are indexed by rows."""
+    return Table(_FileRows(matrix), matrix.origin, matrix.column_names)
+
+
+def inspect_view(matrix: Matrix, functions: Sequence[KernelFunction] = ()) -> str:
     """Returns the view's digest."""
     parts = []
     for start in range(0, matrix.shape[0], TILE):
         values = read_features(matrix, slice(start, min(start + TILE, matrix.shape[0])))
         check_finite(values, f"View '{matrix.name}' ({matrix.origin})", start)
-        for measure in measures:
-            measure.check(values, start)
+        for function in functions:
+            function.check(values, start)
         parts.append(digest(values))
     return digest(parts)
 

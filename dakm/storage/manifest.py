@@ -1,5 +1,6 @@
 """What a store holds. It is written last, in the root's attributes, so a store is whole or says that it is not."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,13 +8,14 @@ import zarr
 
 from dakm.digest import digest
 from dakm.errors import DamagedError, InputError
-from dakm.kernels.functions import Measure
-from dakm.kernels.kinds import Kernel
+from dakm.kernels.functions import KernelFunction
+from dakm.kernels.lazy import Kernel
 from dakm.limits import check_limit
 from dakm.storage.chunks import REBUILD, backend, reaching
-from dakm.storage.codec import check_version, decode, encode
+from dakm.storage.format_1 import migrated
+from dakm.storage.records import check_version, from_json, to_json
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class MatrixEntry:
     ref: Ref
     distance: bool
     means: dict[str, float] = field(default_factory=dict)  # by the digest of the rows that they are over
-    measure: Measure | None = None
+    function: KernelFunction | None = None
     standardized_on: Ref | None = None  # the rows whose mean and deviation went into the features
     standardized_split: str | None = None
 
@@ -61,6 +63,17 @@ class Manifest:
             *self.splits.values(),
         ]
 
+    @property
+    def digests(self) -> dict[str, str]:
+        """Of what a model can be trained on, by name."""
+        return {name: entry.ref.digest for name, entry in self.matrices.items()}
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with any kernel, label or split, and with nothing else."""
+        kernels = [(kernel.name, kernel.matrix, kernel.width, kernel.rate) for kernel in self.kernels]
+        return digest(kernels, [ref.digest for ref in self.refs], self.label_names, list(self.splits))
+
 
 def read_mark(location: str) -> dict[str, Any] | None:
     """The root's `dakm` attribute; None if there is no zarr group, or it is someone else's."""
@@ -88,7 +101,10 @@ def read_manifest(location: str) -> Manifest:
         raise DamagedError(f"{what} is incomplete: its build did not finish. Run the same `dakm build` to resume it.")
     if digest(mark["manifest"]) != mark.get("digest"):
         raise DamagedError(f"{what} is damaged: its zarr.json does not match its checksum. {REBUILD}")
-    manifest = decode(mark["manifest"], (Manifest, MatrixEntry, ViewEntry, Ref, Kernel, Measure))
+    try:
+        manifest = from_json((migrated if mark["format"] == 1 else json.dumps)(mark["manifest"]), Manifest)
+    except (LookupError, TypeError, ValueError) as error:
+        raise DamagedError(f"{what} is damaged: its manifest is malformed ({error}). {REBUILD}") from None
     check_limit("samples", max(manifest.shape), what)
     check_limit("kernels", len(manifest.kernels), what)
     return manifest
@@ -98,5 +114,5 @@ def write_manifest(location: str, manifest: Manifest | None) -> None:
     """One atomic write. Without a manifest it marks the place as a store that is being built."""
     mark: dict[str, Any] = {"format": FORMAT}
     if manifest is not None:
-        mark.update(manifest=(encoded := encode(manifest)), digest=digest(encoded))
+        mark.update(manifest=(encoded := json.loads(to_json(manifest))), digest=digest(encoded))
     zarr.open_group(backend(location, read_only=False), mode="a", zarr_format=3).attrs.put({"dakm": mark})

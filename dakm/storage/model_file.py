@@ -1,21 +1,25 @@
 """The model file: a zip of one JSON header and raw little-endian arrays, each under the zip's CRC."""
 
+import io
 import json
 import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from dakm.digest import digest
 from dakm.errors import DamagedError, InputError
 from dakm.limits import check_limit
-from dakm.storage.codec import check_version, decode, encode
+from dakm.storage.format_1 import migrated
+from dakm.storage.records import check_version, from_json, to_json
 
-FORMAT = 1
+FORMAT = 2
 HEADER = "dakm.json"
 # Deflate cannot do better than this.
 BEST_RATIO = 1100
@@ -32,14 +36,38 @@ def write_model(file: Path | BinaryIO, contents: Any) -> None:
             archive.writestr(name, array.tobytes())
             return {"file": name, "dtype": array.dtype.str, "shape": array.shape}
 
-        archive.writestr(HEADER, json.dumps({"format": FORMAT, "contents": encode(contents, put_array)}))
+        tree = json.loads(to_json(contents, put_array))
+        archive.writestr(HEADER, json.dumps({"format": FORMAT, "digest": _seal(tree, archive), "contents": tree}))
+
+
+def as_bytes(contents: Any) -> bytes:
+    write_model(file := io.BytesIO(), contents)
+    return file.getvalue()
+
+
+def _seal(tree: Any, archive: zipfile.ZipFile) -> str:
+    """The zip's CRCs show damage to the file. This shows any edit after which it was zipped again."""
+    return digest(
+        tree,
+        sorted(
+            (one.filename, one.CRC)
+            for one in archive.infolist()
+            if one.filename.startswith("arrays/") and not one.is_dir()
+        ),
+    )
+
+
+def _get_array(archive: zipfile.ZipFile, found: dict[str, Any]) -> Any:
+    if "values" in found:
+        return np.array(found["values"], found["dtype"])
+    return np.frombuffer(archive.read(found["file"]), found["dtype"]).reshape(found["shape"]).copy()
 
 
 def is_model(path: Path) -> bool:
     return path.suffix == ".dakm" or (zipfile.is_zipfile(path) and zipfile.Path(path, HEADER).exists())
 
 
-def read_model(path: str | os.PathLike[str], classes: Iterable[type], restore: Callable[[Any], Any]) -> Any:
+def read_model(path: str | os.PathLike[str], kind: type, restore: Callable[[Any], Any]) -> Any:
     """`restore` turns the contents into what is returned. Where it fails, the file counts as damaged."""
     what = f"The model file {path}"
     if not Path(path).is_file():
@@ -57,10 +85,11 @@ def read_model(path: str | os.PathLike[str], classes: Iterable[type], restore: C
                 raise ValueError("it claims more data than it can hold")
             header = json.loads(archive.read(HEADER))
             check_version(header["format"], FORMAT, what)
-            contents = decode(
-                header["contents"],
-                classes,
-                lambda found: np.frombuffer(archive.read(found["file"]), found["dtype"]).reshape(found["shape"]).copy(),
+            tree, first_format = header["contents"], header["format"] == 1
+            if not first_format and header["digest"] != _seal(tree, archive):
+                raise ValueError("its contents do not match their checksum")
+            contents: Any = from_json(
+                migrated(tree) if first_format else json.dumps(tree), kind, partial(_get_array, archive)
             )
         return restore(contents)
     except (InputError, PermissionError):

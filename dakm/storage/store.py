@@ -10,8 +10,9 @@ import numpy as np
 from dakm.arrays import Floats, Indices
 from dakm.digest import digest
 from dakm.errors import DamagedError, InputError
-from dakm.kernels.lazy import Kernels
-from dakm.kernels.matrices import Tiled
+from dakm.kernels.lazy import KernelArray
+from dakm.kernels.sources import TiledSource
+from dakm.kernels.tables import Table
 from dakm.readers import Labels
 from dakm.readers.dataset import TEST, TRAIN, VALIDATION
 from dakm.storage.chunks import Reader, damage, locate
@@ -50,7 +51,7 @@ def read_vector(location: str, ref: Ref) -> Any:
     return values
 
 
-class StoredMatrices(Tiled):
+class StoreSource(TiledSource):
     stored = True
 
     def __init__(self, location: str, manifest: Manifest) -> None:
@@ -61,6 +62,17 @@ class StoredMatrices(Tiled):
     @property
     def identity(self) -> Any:
         return digest([entry.ref.digest for entry in self.manifest.matrices.values()])
+
+    @property
+    def ids(self) -> Any:  # type: ignore[override]
+        samples = self.manifest.samples
+        return read_vector(self.location, samples["ids"]) if "ids" in samples else None
+
+    def table(self, view: str) -> Table:
+        entry = self.manifest.views[view]
+        return Table(
+            StoredView(self.location, entry, self.shape[0]), f"View '{view}' of {self.location}", entry.column_names
+        )
 
     def tile(self, name: str, down: int, across: int) -> Floats:
         if name not in self._tiles:
@@ -109,16 +121,13 @@ class Store:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with any kernel, label or split, and with nothing else."""
-        manifest = self.manifest
-        kernels = [(kernel.name, kernel.matrix, kernel.width, kernel.rate) for kernel in manifest.kernels]
-        return digest(kernels, [ref.digest for ref in manifest.refs], manifest.label_names, list(manifest.splits))
+        return self.manifest.fingerprint
 
-    def kernels(self) -> Kernels:
-        return Kernels.over(StoredMatrices(self.location, self.manifest), self.manifest.kernels)
+    def kernels(self) -> KernelArray:
+        return KernelArray(StoreSource(self.location, self.manifest), self.manifest.kernels)
 
-    def view(self, name: str) -> StoredView:
-        return StoredView(self.location, self.manifest.views[name], self.n_samples)
+    def table(self, view: str) -> Table:
+        return StoreSource(self.location, self.manifest).table(view)
 
     def vector(self, name: str) -> Any:
         """`ids` or `sample_groups`, or None if the store has none."""

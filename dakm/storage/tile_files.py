@@ -11,7 +11,7 @@ import google_crc32c
 import numpy as np
 
 from dakm.arrays import Floats
-from dakm.kernels.matrices import TILE
+from dakm.kernels.sources import TILE
 from dakm.storage.chunks import damage, file_system, is_url, reaching
 
 # The CRC-32C of any bytes followed by their own CRC-32C.

@@ -10,8 +10,8 @@ from dakm import cancel
 from dakm.arrays import Floats, Indices
 from dakm.digest import digest
 from dakm.errors import DamagedError
-from dakm.kernels.copies import transposed
-from dakm.kernels.matrices import TILE, Matrices, tile_samples
+from dakm.kernels.sources import TILE, KernelSource, tile_samples
+from dakm.kernels.tiles import transposed
 from dakm.runtime import Runtime
 from dakm.runtime.scratch import writing
 from dakm.storage.chunks import Reader, create_array, open_for_writing
@@ -24,7 +24,7 @@ PROGRESS = "progress"
 @dataclass(frozen=True)
 class _Job:
     location: str
-    source: Matrices
+    source: KernelSource
     refs: Mapping[str, Ref]
     row_sets: Sequence[Indices]
 
@@ -33,7 +33,7 @@ class _Job:
 
 
 def write_matrices(
-    location: str, source: Matrices, refs: Mapping[str, Ref], row_sets: Sequence[Indices], runtime: Runtime
+    location: str, source: KernelSource, refs: Mapping[str, Ref], row_sets: Sequence[Indices], runtime: Runtime
 ) -> dict[str, dict[str, float]]:
     """Write symmetric matrices, which may have extra rows. Returns each one's mean over each set of rows."""
     job = _Job(location, source, refs, row_sets)

@@ -20,9 +20,9 @@ class Verdict:
 
 def verify(store: Store, runtime: Runtime) -> Verdict:
     manifest, faults = store.manifest, []
-    runtime.everywhere(store.kernels().matrices.probe)
+    runtime.everywhere(store.kernels().source.probe)
     readers = [Reader(store.location, entry.ref.path) for entry in manifest.matrices.values()]
-    readers += [reader for name in manifest.views for reader in store.view(name).readers]
+    readers += [reader for name in manifest.views for reader in store.table(name).features.readers]
     large = {entry.ref for entry in manifest.matrices.values()} | {entry.ref for entry in manifest.views.values()}
     small = [ref for ref in dict.fromkeys(manifest.refs) if ref not in large]
     items = []

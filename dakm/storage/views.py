@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from dakm.arrays import Features, Indices
 from dakm.digest import digest
-from dakm.kernels.matrices import TILE, tile_samples
+from dakm.kernels.sources import TILE, tile_samples
 from dakm.storage.chunks import Reader, array_for
 from dakm.storage.manifest import ViewEntry
 

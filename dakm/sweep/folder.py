@@ -16,8 +16,8 @@ from filelock import FileLock, Timeout
 from dakm.digest import digest
 from dakm.errors import DamagedError, InputError
 from dakm.storage.atomic import replacing
-from dakm.storage.codec import check_version
 from dakm.storage.outputs import FileKind, check_output, refuse_inside_store
+from dakm.storage.records import check_version
 from dakm.storage.tables import write_csv
 from dakm.sweep.parameters import PARAMETERS
 from dakm.sweep.results import COLUMNS, Results, Run, make_table, summarise

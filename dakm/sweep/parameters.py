@@ -10,14 +10,15 @@ import numpy as np
 from dakm.errors import InputError, listing
 from dakm.estimators.base import Classifier
 from dakm.estimators.classifiers import METHODS
-from dakm.estimators.parameters import make_settings
-from dakm.methods.weightings import Weighting
+from dakm.estimators.labels import positive_class
+from dakm.estimators.parameters import make_method, make_settings
+from dakm.steps.group import named_groups
 from dakm.storage.store import Store
-from dakm.training.groups import named_groups
+from dakm.tasks import Binary, Multiclass, Multilabel
 
 PARAMETERS = (
     *("method", "blocks", "weighting", "kernel_groups", "within", "similarity", "screen", "normalize"),
-    *("C", "cv", "scoring", "class_weight", "tol", "max_iter", "random_state"),
+    *("C", "cv", "scoring", "class_weight", "positive", "tol", "max_iter", "random_state"),
 )
 # As `cv`: a split's validation part is the one fold, and a split without one gets the default folds.
 VALIDATION = "validation"
@@ -31,7 +32,7 @@ class Resolver:
         labels, self.kernels = store.labels, store.kernels()
         classes = [0, 1] if labels.names else np.unique(labels.values[labels.known]).tolist()
         self.classes = {str(name): name for name in classes}
-        self.kind = "multilabel" if labels.names else "multiclass" if len(classes) > 2 else "binary"
+        self.task = Multilabel if labels.names else Multiclass if len(classes) > 2 else Binary
         self.has_validation = any(len(store.split(name).validation) for name in store.manifest.splits)
 
     def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,20 +55,22 @@ class Resolver:
         ):
             if not isinstance(full[name], kind) or isinstance(full[name], bool):
                 raise InputError(f"{name} is {full[name]!r}, but in a sweep must be {expected}.")
-        settings = make_settings(full, self.kind)
-        grouped = {} if settings.kernel_groups is None else {"within": _spelt(settings.within)}
+        estimator = METHODS[method](**full)
+        settings, steps = make_settings(full, self.task), make_method(full, estimator.combiner())
+        grouped = {} if steps.kernel_groups is None else {"within": steps.within.name}
         return {
             "method": method,
-            "blocks" if method == "akm" else "weighting": _spelt(settings.between),
-            "kernel_groups": self._groups(settings.kernel_groups),
+            estimator.joins_by: steps.between.name,
+            "kernel_groups": self._groups(steps.kernel_groups),
             **grouped,
-            "similarity": settings.similarity,
-            "screen": settings.screen,
+            "similarity": steps.similarity.name,
+            "screen": steps.screen,
             "normalize": settings.normalize,
             "C": list(settings.Cs),
             "cv": VALIDATION if by_part and self.has_validation else full["cv"] and int(full["cv"]),
             "scoring": settings.scoring.name,
             "class_weight": self._class_weight(full["class_weight"]),
+            **self._positive(full["positive"]),
             "tol": settings.tol,
             "max_iter": settings.max_iter,
             "random_state": settings.seed,
@@ -87,6 +90,13 @@ class Resolver:
         members = named_groups(groups, self.kernels)
         return {name: [self.kernels.names[at] for at in own] for name, own in members.items()}
 
+    def _positive(self, given: Any) -> dict[str, str]:
+        if given is None:
+            return {}
+        if self.task is not Binary:
+            raise InputError(f"positive is {given!r}, but that is for two classes.")
+        return {"positive": list(self.classes)[positive_class(list(self.classes), [], given)]}
+
     def _class_weight(self, given: Any) -> Any:
         if given in (None, "balanced"):
             return given
@@ -105,7 +115,3 @@ def _word(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     return None if (word := value.strip().lower()) == "none" else word
-
-
-def _spelt(weighting: Weighting) -> str:
-    return weighting if isinstance(weighting, str) else f"l{weighting!r}".removesuffix(".0")

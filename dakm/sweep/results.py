@@ -11,9 +11,20 @@ from dakm.sweep.parameters import PARAMETERS
 
 TEST_SCORES = ("accuracy", "mean_class_accuracy", "map", "map_voc", "macro_f1")
 NUMBERS = ("validation_score", *TEST_SCORES, "chosen_C", "seconds")
-COLUMNS = ("run", "split", "status", *NUMBERS, "support_vectors", "unconverged", "error", "model", "classes")
+COLUMNS = (
+    "run",
+    "split",
+    "status",
+    *NUMBERS,
+    "support_vectors",
+    "unconverged",
+    "error",
+    "model",
+    "classes",
+    "positive_class",
+)
 # Class weights also weight the validation samples.
-MEASURE = ("scoring", "class_weight")
+MEASURE = ("scoring", "class_weight", "positive")
 
 
 @dataclass(frozen=True)
@@ -83,7 +94,7 @@ def _winner(summary: list[RunSummary], validated: pd.DataFrame) -> tuple[str | N
     if not rivals:
         return None, "No winner: no run has a validation score on every split."
     for name in MEASURE:
-        if any(run.parameters[name] != rivals[0].parameters[name] for run in rivals):
+        if any(run.parameters.get(name) != rivals[0].parameters.get(name) for run in rivals):
             return None, f"No winner: the runs differ in {name}, so their validation scores measure different things."
     left_out = len(summary) - len(rivals)
     note = f"{left_out} of the {len(summary)} runs cannot win, for want of a validation score on every split."

@@ -17,10 +17,10 @@ import pandas as pd
 from dakm import cancel
 from dakm.errors import DakmError, InputError
 from dakm.estimators.base import Classifier
-from dakm.estimators.persistence import as_bytes
 from dakm.progress import progress_bars
 from dakm.runtime import Runtime, open_runtime
 from dakm.storage.atomic import replacing
+from dakm.storage.model_file import as_bytes
 from dakm.storage.store import Split
 from dakm.storage.tables import write_csv
 from dakm.sweep.folder import Folder, claim, row_file
@@ -112,7 +112,7 @@ def _attempt(plan: Plan, split: Split, runtime: Runtime, run: Run) -> Attempt:
             estimator = plan.resolver.estimator(run.parameters)
             fit_split(estimator, store, split, runtime, use_validation=run.parameters["cv"] == VALIDATION)
             evaluation = evaluate(estimator, store, split, runtime) if store.labels.known[split.test].any() else None
-            model_file = as_bytes(estimator)
+            model_file = as_bytes(estimator.saved())
     except Exception as error:  # Whatever stops one run, the others go on.
         message = str(error) if isinstance(error, DakmError) else f"{type(error).__name__}: {error}"
         return Attempt(run, time.perf_counter() - started, error=message)
@@ -129,6 +129,7 @@ def _keep(attempt: Attempt, split: str | None, folder: Folder) -> None:
             "status": "ok",
             "model": row_file(run, split, ".dakm"),
             "validation_score": _finite(getattr(estimator, "validation_score_", math.nan)),
+            "positive_class": estimator.scored_class(),
             "chosen_C": estimator.summary_.C,
             "support_vectors": len(estimator.support_),
             "unconverged": int(estimator.summary_.unconverged),

@@ -1,1 +1,1 @@
-"""The method's eight steps as Dask graphs, the same on threads, processes and clusters."""
+"""What the steps work with: the job, the basis, blocks, and the problems that go to the solver."""

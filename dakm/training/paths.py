@@ -1,4 +1,4 @@
-"""What a worker does: one plan, for a batch of classes and fits, along the grid of C."""
+"""What one task does: it takes the solver along the values of C, for a batch of columns and fits."""
 
 import itertools
 from collections.abc import Sequence
@@ -6,184 +6,156 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dakm.arrays import Floats, Indices
-from dakm.methods.weightings import SUPERVISED, to_unit_sum, weigh
-from dakm.solver import Effort, Solver, learn_weights
-from dakm.training.buffers import Buffer
-from dakm.training.plans import Solution, Solutions, Study
-from dakm.training.workspace import Handle, open_rows
+from dakm.arrays import Floats, Indices, to_unit_sum
+from dakm.engine.buffers import Buffer
+from dakm.engine.working_kernels import WorkingKernel, open_rows
+from dakm.methods.alignment import Alignments
+from dakm.solver import Effort, Solver
+from dakm.training.formulations import Solution, Solutions, Svm
+from dakm.training.job import Grid
 
-# The share of a task's memory for the working set's sub-block.
-POOL_SHARE = 0.35
+# The share of a task's memory for the working set's submatrix.
+SUBMATRIX_SHARE = 0.35
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A plan in terms of the n matrices that its kernels are made from."""
+    """How a formulation's blocks are made from n working kernels."""
 
-    weighting: str | float
-    keep_folds: bool
-    handles: list[tuple[Handle, ...]]  # by fit
-    guided: bool  # one more handle follows, the blocks' average, which is in no block
+    formulation: Svm  # without its blocks' own solutions, of which each batch carries its share
+    working: list[tuple[WorkingKernel, ...]]  # by fit
+    guided: bool  # one more working kernel follows, the blocks' average, on which MKL takes most of its steps
     block_of: Indices  # (n,)
-    atom_of: Indices  # the same shape; −1 for a matrix that is its block's whole kernel
-    members: list[Indices]  # by block
-    weights: list[Floats | None]  # by block, see Block
-    targets: Floats  # see Atoms
-    products: Floats
+    member_of: Indices  # (n,) the kernel of the basis that each is, or −1 for one that is its whole block
+    basis_size: int
+    alignments: tuple[Alignments, ...] | None
 
     @property
-    def kernels(self) -> int:
-        """The solver has one per block where it keeps them apart or weighs them, and else their sum."""
-        return len(self.members) if self.weighting == "equal" or not isinstance(self.weighting, str) else 1
+    def solver_kernels(self) -> int:
+        return 1 if self.formulation.sums_blocks else len(self.formulation.blocks)
 
 
 @dataclass(frozen=True)
 class Batch:
     layout: int
-    classes: Sequence[int]
+    columns: Sequence[int]
     fits: Sequence[int]
-    earlier: list[Solutions]  # by block, for these classes and fits
+    alone: list[Solutions]  # by block, for these columns and fits
 
 
 @dataclass
-class BatchOutcome:
-    scores: dict[int, Floats]  # by fit: (Cs, classes, held rows)
+class BatchResult:
+    scores: dict[int, Floats]  # by fit: (Cs, columns, held rows)
     solutions: Solutions
     steps: int = 0
     unconverged: int = 0
 
 
-def solve_batch(study: Study, layouts: list[Layout], memory: int, buffer: Buffer | None, batch: Batch) -> BatchOutcome:
-    """A class's folds and Cs run together, because they want the same rows and the same working set."""
-    layout, targets = layouts[batch.layout], study.targets
-    shapes = {fit: (len(study.asked_Cs), len(batch.classes), len(study.fits[fit].held)) for fit in batch.fits}
-    outcome = BatchOutcome({fit: np.empty(shape, np.float32) for fit, shape in shapes.items()}, {})
-    signs = targets.signs[:, batch.classes].T
-    weights = np.ascontiguousarray(
-        np.broadcast_to(targets.weights, targets.signs.shape)[:, batch.classes].T * (signs != 0)
-    )
-    effort, first_C = Effort(study.tol, study.max_iter, int(POOL_SHARE * memory)), study.Cs[study.asked_Cs[0]]
-    for _, same in itertools.groupby(batch.fits, lambda fit: id(layout.handles[fit])):
-        fits = list(same)
-        handles = layout.handles[fits[0]]
-        costs = {fit: first_C * np.bincount(study.fits[fit].train, minlength=len(targets)) for fit in fits}
-        with open_rows(handles, layout.kernels + layout.guided, len(targets), memory, buffer) as rows:
-            solver = Solver(
-                rows, effort, np.arange(layout.kernels) if layout.weighting == "equal" else None, layout.guided
-            )
-            walker = _Walker(solver, study, layout, np.array([handle.factor for handle in handles]), outcome)
-            for position, label in enumerate(batch.classes):
-                solver.set_labels(signs[position])
-                for fit in fits:
-                    solver.set_costs(weights[position] * costs[fit])
-                    walker.walk(label, fit, batch.earlier, outcome.scores[fit][:, position])
-    return outcome
+def solve_batch(grid: Grid, layouts: list[Layout], memory: int, buffer: Buffer | None, batch: Batch) -> BatchResult:
+    """A column's folds and Cs run together, because they want the same rows and the same working set."""
+    layout, task = layouts[batch.layout], grid.task
+    shapes = {fit: (len(grid.asked_Cs), len(batch.columns), len(grid.fits[fit].held)) for fit in batch.fits}
+    result = BatchResult({fit: np.empty(shape, np.float32) for fit, shape in shapes.items()}, {})
+    effort, first_C = Effort(grid.tol, grid.max_iter, int(SUBMATRIX_SHARE * memory)), grid.Cs[grid.asked_Cs[0]]
+    solver_blocks = np.arange(layout.solver_kernels) if layout.formulation.augmented else None
+    for _, same in itertools.groupby(batch.fits, lambda fit: id(layout.working[fit])):
+        # A fold is the whole kernel with zero bounds on its held-out rows.
+        costs = {fit: first_C * np.bincount(grid.fits[fit].train, minlength=len(task)) for fit in same}
+        working = layout.working[min(costs)]
+        with open_rows(working, layout.solver_kernels + layout.guided, len(task), memory, buffer) as rows:
+            solver = Solver(rows, effort, solver_blocks, layout.guided)
+            follower = _PathFollower(solver, grid, layout, np.array([one.factor for one in working]), result)
+            for position, column in enumerate(batch.columns):
+                solver.set_linear(task.y[:, column])
+                lower, upper = task.bounds(column)
+                for fit, cost in costs.items():
+                    solver.set_bounds(lower * cost, upper * cost)
+                    follower.follow(column, fit, batch.alone, result.scores[fit][:, position])
+    return result
 
 
-class _Walker:
-    """Takes a solver along the grid of C."""
+class _PathFollower:
+    def __init__(self, solver: Solver, grid: Grid, layout: Layout, factors: Floats, result: BatchResult) -> None:
+        self.solver, self.grid, self.layout, self.factors, self.result = solver, grid, layout, factors, result
+        self.formulation, self.Cs = layout.formulation, np.take(grid.Cs, grid.asked_Cs)
+        blocks = self.formulation.blocks
+        self.alone: list[Solution | None] = [None] * len(blocks)  # the blocks' own solutions at the current C
+        self.within = np.zeros((0, 0))  # (blocks, basis) each block's members
+        self.between = self.weights = np.zeros(0)  # the blocks' weights, and what they come to over the basis
+        self.same_blocks = all(one.weights is not None and (one.weights == one.weights[0]).all() for one in blocks)
 
-    def __init__(self, solver: Solver, study: Study, layout: Layout, factors: Floats, outcome: BatchOutcome) -> None:
-        self.solver, self.study, self.layout, self.factors, self.outcome = solver, study, layout, factors, outcome
-        self.learned = not isinstance(layout.weighting, str)
-        self.earlier: list[Solution | None] = [None] * len(layout.members)
-        self.between: Floats = np.ones(0)  # (blocks,) their weights
-        self.weights: Floats = np.ones(0)  # (atoms,) theirs in the blocks' sum
-        self.Cs = np.take(study.Cs, study.asked_Cs)
-        # Whether every class and fit has the same blocks, under weights that come from no labels or from the solver.
-        self.uniform = layout.weighting not in SUPERVISED and all(
-            weights is not None and (weights == weights[0]).all() for weights in layout.weights
-        )
-
-    def walk(self, label: int, fit: int, earlier: list[Solutions], scores: Floats) -> None:
-        """Fill `scores` (Cs, held rows), and add to the outcome."""
-        keep = self.layout.keep_folds or fit == self.study.final
-        if self.learned or any(earlier):
-            solutions = self._stepwise(label, fit, earlier, scores, keep)
+    def follow(self, column: int, fit: int, alone: list[Solutions], scores: Floats) -> None:
+        """Fill `scores` (Cs, held rows), and add the solutions to the result."""
+        keep, kept = self.formulation.keep_folds or fit == self.grid.final, self.result.solutions
+        if self.formulation.learns_weights or any(alone):
+            solutions = self._stepwise(column, fit, alone, scores, keep)
         else:
             solutions = self._at_once(fit, scores, keep)
-        for at, solution in enumerate(solutions if keep else (), self.study.asked_Cs.start):
-            self.outcome.solutions[label, fit, at] = solution or self.outcome.solutions[label, fit, at - 1]
+        for at, solution in enumerate(solutions if keep else (), self.grid.asked_Cs.start):
+            kept[column, fit, at] = solution or kept[column, fit, at - 1]
 
     def _at_once(self, fit: int, scores: Floats, keep: bool) -> list[Solution | None]:
-        """The kernel is the same at every C. None stands for the solution before."""
-        self._set_kernels(fit, fresh=True)
-        path = self.solver.follow(self.Cs, self.study.fits[fit].held, keep)
-        scores[:] = path.scores
-        found = []
+        """In one compiled call, as the kernel is the same at every C. None stands for the solution before."""
+        self._set_kernels(fit, first_C=True)
+        path = self.solver.follow(self.Cs, self.grid.fits[fit].held, keep)
+        scores[:], found = path.scores, []
         for at, (violation, bias, steps) in enumerate(path.status.tolist()):
-            self.outcome.steps += max(int(steps), 0)
-            self.outcome.unconverged += not violation < self.study.tol
+            self.result.steps += max(int(steps), 0)
+            self.result.unconverged += not violation < self.grid.tol
             found.append(self._solution(path.coef[at], bias) if keep and steps >= 0 else None)
         return found
 
-    def _stepwise(
-        self, label: int, fit: int, earlier: list[Solutions], scores: Floats, keep: bool
-    ) -> list[Solution | None]:
-        solver, Cs, held = self.solver, self.Cs, self.study.fits[fit].held
+    def _stepwise(self, column: int, fit: int, alone: list[Solutions], scores: Floats, keep: bool) -> list:
+        solver, Cs, held = self.solver, self.Cs, self.grid.fits[fit].held
         found: list[Solution | None] = [None] * len(Cs)
-        for at, position in enumerate(self.study.asked_Cs):
-            before, self.earlier = self.earlier, [solutions.get((label, fit, position)) for solutions in earlier]
-            changed = at == 0 or any(new is not old for new, old in zip(self.earlier, before, strict=True))
-            if at and not solver.raise_costs(Cs[at] / Cs[at - 1]) and not changed:
+        for at, position in enumerate(self.grid.asked_Cs):
+            before, self.alone = self.alone, [solutions.get((column, fit, position)) for solutions in alone]
+            changed = at == 0 or any(new is not old for new, old in zip(self.alone, before, strict=True))
+            if at and not solver.widen(Cs[at] / Cs[at - 1]) and not changed:
                 scores[at] = scores[at - 1]
                 continue
             if changed:
-                self._set_kernels(fit, fresh=at == 0)
-            if changed and self.layout.weighting == "equal":
-                # The reduced AKM starts from the blocks' own support vectors. The solver admits every left-out row that
-                # violates optimality, so it ends at the full AKM's solution.
-                solver.start_from(np.concatenate([one.dense(1, solver.coef.shape[1]) for one in self.earlier if one]))
-            self.outcome.unconverged += not self._solve()
-            self.outcome.steps += solver.steps
+                self._set_kernels(fit, first_C=at == 0)
+                self.formulation.warm_start(solver, self.alone)
+            self.between, converged = self.formulation.solve(solver, self.between)
+            self.weights = self.between @ self.within
+            self.result.unconverged += not converged
+            self.result.steps += solver.steps
             if len(held):
                 scores[at] = solver.scores(held)
             found[at] = self._solution(solver.coef, solver.bias) if keep else None
         return found
-
-    def _solve(self) -> bool:
-        """Returns whether the solver converged."""
-        solver = self.solver
-        if self.learned:
-            found = learn_weights(solver, float(self.layout.weighting), self.between)
-            self.between, self.weights = found.weights, found.weights @ self.within
-            return found.converged
-        solver.solve()
-        return solver.converged
 
     def _solution(self, coef: Floats, bias: float) -> Solution:
         coef = coef.ravel()
         [support] = (coef != 0).nonzero()
         return Solution(support.astype(np.int32), coef[support], bias, self.weights)
 
-    def _set_kernels(self, fit: int, fresh: bool) -> None:
-        """`fresh` starts a path, on which MKL begins with uniform weights."""
-        layout, count, stale = self.layout, len(self.layout.members), not self.uniform or not len(self.between)
-        if self.learned and fresh:
-            self.between = np.full(count, count ** (-1 / float(layout.weighting)))
+    def _set_kernels(self, fit: int, first_C: bool) -> None:
+        layout, learns = self.layout, self.formulation.learns_weights
+        stale = not self.same_blocks or not len(self.within)
+        if not stale and not learns:
+            return
         if stale:
-            self._blend(fit)
-        if stale or self.learned:
-            # Uniform weights give the guide. Steps on it read one matrix and not all.
-            weights = self.between if layout.kernels == count else np.ones(1)
-            self.solver.set_weights(weights, guide=self.between.sum() * layout.guided)
+            self.within = self._members(fit)
+        if first_C or not learns:
+            alignments = layout.alignments[fit] if layout.alignments else None
+            self.between = self.formulation.block_weights(self.within, alignments)
+            self.weights = self.between @ self.within
+        if stale:
+            count = len(self.within)
+            mix = np.zeros((count + layout.guided, len(self.factors)))
+            shares = np.where(layout.member_of < 0, 1, self.within[layout.block_of, layout.member_of])
+            mix[layout.block_of, np.arange(len(shares))], mix[count:, -1] = shares, 1
+            self.solver.set_kernels((self.between[None] @ mix if self.formulation.sums_blocks else mix) * self.factors)
+        weights = np.ones(1) if self.formulation.sums_blocks else self.between
+        self.solver.set_weights(weights, guide=self.between.sum() * layout.guided)
 
-    def _blend(self, fit: int) -> None:
-        layout, count = self.layout, len(self.layout.members)
-        self.within = np.zeros((count, len(layout.products)))
-        for at, (members, fixed, solution) in enumerate(zip(layout.members, layout.weights, self.earlier, strict=True)):
-            if fixed is not None:
-                self.within[at, members] = fixed[fit]
+    def _members(self, fit: int) -> Floats:
+        within = np.zeros((len(self.alone), self.layout.basis_size))
+        for row, block, solution in zip(within, self.formulation.blocks, self.alone, strict=True):
+            if block.weights is not None:
+                row[block.members] = block.weights[fit]
             elif solution is not None:
-                self.within[at, members] = to_unit_sum(solution.weights[members])
-        if layout.weighting == "equal" or (count == 1 and not self.learned):
-            self.between = np.ones(count)
-        elif not self.learned:
-            products = self.within @ layout.products @ self.within.T
-            self.between = weigh(str(layout.weighting), self.within @ layout.targets[fit], products)
-        self.weights = self.between @ self.within
-        mix = np.zeros((count + layout.guided, len(self.factors)))
-        shares = np.where(layout.atom_of < 0, 1, self.within[layout.block_of, layout.atom_of])
-        mix[layout.block_of, np.arange(len(shares))], mix[count:, -1] = shares, 1
-        self.solver.set_kernels((mix if layout.kernels == count else self.between[None] @ mix) * self.factors)
+                row[block.members] = to_unit_sum(solution.weights[block.members])
+        return within

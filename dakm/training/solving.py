@@ -1,4 +1,4 @@
-"""Turning plans into working kernels and tasks, and the tasks' results into outcomes."""
+"""Solving formulations: their working kernels are written, their columns dealt out, and the results put together."""
 
 import itertools
 from collections.abc import Sequence
@@ -11,12 +11,13 @@ from dask.utils import format_bytes
 
 from dakm.arrays import Floats
 from dakm.digest import digest
+from dakm.engine.buffers import shared_buffer
+from dakm.engine.working_kernels import lies_in_memory, materialise
 from dakm.errors import ResourceError
-from dakm.runtime import Runtime
-from dakm.training.buffers import shared_buffer
-from dakm.training.paths import Batch, BatchOutcome, Layout, solve_batch
-from dakm.training.plans import Atoms, Outcome, Plan, Study
-from dakm.training.workspace import lies_in_memory, materialise
+from dakm.training.basis import Basis
+from dakm.training.formulations import Paths, Svm
+from dakm.training.job import Grid, Job
+from dakm.training.paths import Batch, BatchResult, Layout, solve_batch
 
 # Enough tasks per thread to even out classes of different difficulty, and few enough to cost nothing.
 TASKS_PER_SLOT = 8
@@ -24,112 +25,101 @@ TASKS_PER_SLOT = 8
 TASK_SIZE = 2**25
 
 
-def solve(atoms: Atoms, study: Study, plans: Sequence[Plan], runtime: Runtime, label: str) -> list[Outcome]:
-    """What the study asks of every plan, in one graph. A plan that the job has solved before is not solved again."""
-    context = digest(str(atoms.stack.identity), atoms.scale, study.identity)
-    keys = [digest(context, plan.identity) for plan in plans]
+def solve(basis: Basis, formulations: Sequence[Svm], job: Job, label: str) -> list[Paths]:
+    """All that the job's grid asks of each formulation, in one graph. What a sweep has solved before is reused."""
+    grid, runtime = job.grid, job.runtime
+    context = digest(str(basis.kernels.identity), basis.scale, grid.identity)
+    keys = [digest(context, one.identity) for one in formulations]
     with ExitStack() as locks:
         for key in sorted(set(keys)):
             locks.enter_context(runtime.lock(key))
-        new = {key: plan for key, plan in zip(keys, plans, strict=True) if key not in runtime.shared}
-        if new:
-            _require_memory(study, list(new.values()), runtime)
-            layouts = _lay_out(atoms, study, list(new.values()), runtime)
-            batches = _batches(study, list(new.values()), runtime.slots)
-            task = partial(solve_batch, study, layouts, runtime.task_memory, shared_buffer(runtime))
-            results = runtime.map(task, batches, label)
+        if new := {key: one for key, one in zip(keys, formulations, strict=True) if key not in runtime.shared}:
+            _require_memory(wanted := list(new.values()), job)
+            layouts, batches = _lay_out(basis, wanted, job), _batches(grid, wanted, runtime.slots)
+            task = partial(solve_batch, grid, layouts, runtime.task_memory, shared_buffer(runtime))
+            results = list(zip(batches, runtime.map(task, batches, label), strict=True))
             for at, key in enumerate(new):
-                own = [(batch, result) for batch, result in zip(batches, results, strict=True) if batch.layout == at]
-                runtime.shared[key] = _outcome(key, study, own)
+                runtime.shared[key] = _joined(key, grid, [pair for pair in results if pair[0].layout == at])
         return [runtime.shared[key] for key in keys]
 
 
-def _require_memory(study: Study, plans: list[Plan], runtime: Runtime) -> None:
-    m, classes = study.targets.signs.shape
-    matrices = max(sum(len(block.members) for block in plan.blocks) for plan in plans)
-    # The solver's vectors get what its rows and its sub-block leave.
-    runtime.require_memory(
-        10 * m * (20 * matrices + 100 * max(len(plan.blocks) for plan in plans)), f"Solving for {m:,} samples"
-    )
-    scores = 3 * 4 * len(plans) * len(study.Cs) * len(study.held) * classes
+def _require_memory(formulations: list[Svm], job: Job) -> None:
+    (m, columns), runtime = job.task.y.shape, job.runtime
+    kernels = max(sum(len(block.members) for block in one.blocks) for one in formulations)
+    blocks = max(len(one.blocks) for one in formulations)
+    # The solver's vectors get what its rows and its submatrix leave.
+    runtime.require_memory(10 * m * (20 * kernels + 100 * blocks), f"Solving for {m:,} samples")
+    scores = 3 * 4 * len(formulations) * len(job.grid.Cs) * len(job.grid.held) * columns
     if scores > runtime.client_memory:
         raise ResourceError(
-            f"The held-out scores of {classes:,} classes need {format_bytes(scores)} in this process, which has "
+            f"The held-out scores of {columns:,} classes need {format_bytes(scores)} in this process, which has "
             f"{format_bytes(runtime.client_memory)}. Use fewer values of C or fewer groups, or a validation set."
         )
 
 
-def _lay_out(atoms: Atoms, study: Study, plans: list[Plan], runtime: Runtime) -> list[Layout]:
-    # A lone problem wants only some rows, so it adds up and converts just those.
-    lazy = study.is_single and all(isinstance(plan.weighting, str) for plan in plans) and lies_in_memory(atoms.stack)
-    drafts = [_draft(plan, atoms, len(study.fits), lazy) for plan in plans]
+def _lay_out(basis: Basis, formulations: list[Svm], job: Job) -> list[Layout]:
+    learns = any(one.learns_weights for one in formulations)
+    by_rows = job.grid.has_one_problem and not learns and lies_in_memory(basis.kernels)
+    drafts = [_draft(one, basis, len(job.grid.fits), by_rows) for one in formulations]
     wanted = {row.tobytes(): row for _, rows in drafts for own in rows for row in own}
-    handles = dict(zip(wanted, materialise(atoms.stack, np.array(list(wanted.values())), runtime, lazy), strict=True))
-    layouts = []
+    made = materialise(basis.kernels, np.array(list(wanted.values())), job.runtime, by_rows)
+    working, layouts = dict(zip(wanted, made, strict=True)), []
     for layout, rows in drafts:
         keys = [tuple(row.tobytes() for row in own) for own in rows]
-        distinct = {own: tuple(handles[key] for key in own) for own in keys}  # Equal fits get the same object.
-        layouts.append(replace(layout, handles=[distinct[own] for own in keys]))
+        distinct = {own: tuple(working[key] for key in own) for own in keys}  # Equal fits get the same object.
+        layouts.append(replace(layout, working=[distinct[own] for own in keys]))
     return layouts
 
 
-def _draft(plan: Plan, atoms: Atoms, fits: int, lazy: bool) -> tuple[Layout, list[list[Floats]]]:
-    """A layout without handles, and for each fit the weights of the stack's kernels in each matrix that it wants."""
-    rows: list[list[Floats]] = [[] for _ in range(fits)]
-    block_of, atom_of = list[int](), list[int]()
-    for at, block in enumerate(plan.blocks):
+def _draft(formulation: Svm, basis: Basis, fits: int, by_rows: bool) -> tuple[Layout, list[list[Floats]]]:
+    """A layout that lacks its working kernels, and for each fit their weights over the basis.
+
+    With `by_rows` no sum is written: the solver adds up the rows that it asks for.
+    """
+    blocks, rows = formulation.blocks, [list[Floats]() for _ in range(fits)]
+    block_of, member_of = list[int](), list[int]()
+    for at, block in enumerate(blocks):
         # A block's sum is written once per distinct weighting, unless those outnumber its members.
-        if block.weights is not None and not lazy and len(set(map(bytes, block.weights))) <= len(block.members):
-            own, matrices = [-1], [[atoms.row(block.members, weights)] for weights in block.weights]
+        if block.weights is not None and not by_rows and len(set(map(bytes, block.weights))) <= len(block.members):
+            own, wanted = [-1], [[basis.row(block.members, weights)] for weights in block.weights]
         else:
-            own, matrices = list(block.members), [[atoms.row(atom, 1.0) for atom in block.members]] * fits
-        block_of, atom_of = block_of + [at] * len(own), atom_of + own
-        for row, new in zip(rows, matrices, strict=True):
+            own, wanted = list(block.members), [[basis.row(member, 1.0) for member in block.members]] * fits
+        block_of, member_of = block_of + [at] * len(own), member_of + own
+        for row, new in zip(rows, wanted, strict=True):
             row += new
-    guided = not isinstance(plan.weighting, str) and all(block.weights is not None for block in plan.blocks)
-    if guided:
-        guide = np.mean([atoms.row(block.members, 1 / len(block.members)) for block in plan.blocks], axis=0)
+    if guided := formulation.learns_weights and all(block.weights is not None for block in blocks):
+        guide = np.mean([basis.row(block.members, 1 / len(block.members)) for block in blocks], axis=0)
         rows = [[*own, guide] for own in rows]
-    layout = Layout(
-        weighting=plan.weighting,
-        keep_folds=plan.keep_folds,
-        handles=[],
-        guided=guided,
-        block_of=np.array(block_of),
-        atom_of=np.array(atom_of),
-        members=[block.members for block in plan.blocks],
-        weights=[block.weights for block in plan.blocks],
-        targets=atoms.targets_for(plan.weighting),
-        products=atoms.products,
-    )
-    return layout, [[row * atoms.scale for row in own] for own in rows]
+    bare = replace(formulation, blocks=tuple(replace(block, alone=None) for block in blocks))
+    alignments = basis.alignments if formulation.weigh else None
+    layout = Layout(bare, [], guided, np.array(block_of), np.array(member_of), len(basis), alignments)
+    return layout, [[row * basis.scale for row in own] for own in rows]
 
 
-def _batches(study: Study, plans: list[Plan], slots: int) -> list[Batch]:
-    classes, fits = study.targets.signs.shape[1], len(study.asked_fits)
-    problems = len(plans) * classes * fits * len(study.asked_Cs)
-    tasks = np.clip(problems * len(study.targets) ** 2 // TASK_SIZE, 2 * slots - 1, TASKS_PER_SLOT * slots)
-    wanted = -(-tasks // len(plans))
-    # A class's fits stay together unless that would leave threads idle.
-    fit_parts = min(fits, -(-2 * slots // (classes * len(plans)))) if slots > 1 else 1
+def _batches(grid: Grid, formulations: list[Svm], slots: int) -> list[Batch]:
+    count, columns, fits = len(formulations), grid.task.columns, len(grid.asked_fits)
+    size = count * columns * fits * len(grid.asked_Cs) * len(grid.task) ** 2
+    tasks = min(max(size // TASK_SIZE, 2 * slots - 1), TASKS_PER_SLOT * slots)
+    # A column's fits stay together unless that would leave threads idle.
+    fit_parts = min(fits, -(-2 * slots // (columns * count))) if slots > 1 else 1
     batches = []
-    for at, plan in enumerate(plans):
-        for labels in np.array_split(np.arange(classes), min(classes, wanted)):
-            for part in np.array_split(study.asked_fits, fit_parts):
-                keys = list(itertools.product(labels.tolist(), part.tolist(), study.asked_Cs))
-                earlier = [
-                    {key: block.earlier.solutions[key] for key in keys} if block.earlier else {}
-                    for block in plan.blocks
+    for at, formulation in enumerate(formulations):
+        for some in np.array_split(np.arange(columns), min(columns, -(-tasks // count))):
+            for part in np.array_split(grid.asked_fits, fit_parts):
+                keys = list(itertools.product(some.tolist(), part.tolist(), grid.asked_Cs))
+                alone = [
+                    {key: block.alone.solutions[key] for key in keys} if block.alone else {}
+                    for block in formulation.blocks
                 ]
-                batches.append(Batch(at, labels.tolist(), part.tolist(), earlier))
+                batches.append(Batch(at, some.tolist(), part.tolist(), alone))
     return batches
 
 
-def _outcome(identity: str, study: Study, parts: list[tuple[Batch, BatchOutcome]]) -> Outcome:
-    scores = np.zeros((len(study.Cs), len(study.held), study.targets.signs.shape[1]), np.float32)
+def _joined(identity: str, grid: Grid, parts: list[tuple[Batch, BatchResult]]) -> Paths:
+    scores = np.zeros((len(grid.Cs), len(grid.held), grid.task.columns), np.float32)
     for batch, result in parts:
         for fit, found in result.scores.items():
-            scores[:, study.spans[fit], batch.classes[0] : batch.classes[-1] + 1] = found.transpose(0, 2, 1)
+            scores[:, grid.spans[fit], batch.columns[0] : batch.columns[-1] + 1] = found.transpose(0, 2, 1)
     solutions = {key: solution for _, result in parts for key, solution in result.solutions.items()}
     steps = sum(result.steps for _, result in parts)
-    return Outcome(identity, scores, solutions, steps, sum(result.unconverged for _, result in parts))
+    return Paths(identity, scores, solutions, steps, sum(result.unconverged for _, result in parts))

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from dakm.arrays import Floats, ratio
+from dakm.engine.measuring import measure
+from dakm.engine.placement import place
 from dakm.estimators.labels import read_labels
-from dakm.kernels.mixed import Stack
-from dakm.methods.alignment import centred_labels, cosine_with_labels, spreads
-from dakm.methods.grouping import cluster
+from dakm.kernels.mixed import MixedKernels
+from dakm.methods.alignment import cosine_with_labels, spreads
+from dakm.methods.grouping import Similarity, cluster
 from dakm.methods.screening import relevance
 from dakm.runtime import Runtime
+from dakm.steps.group import divergences
 from dakm.storage.store import Split, Store
-from dakm.training.groups import divergences
-from dakm.training.measuring import measure
-from dakm.training.placement import place
 from dakm.workflow.stored import labels_as_y
 
 
@@ -28,15 +28,15 @@ class Aligned:
     groups: list[list[str]]
 
 
-def align_store(store: Store, split: Split, similarity: str, count: int, runtime: Runtime) -> Aligned:
+def align_store(store: Store, split: Split, similarity: Similarity, count: int, runtime: Runtime) -> Aligned:
     labelled = read_labels(labels_as_y(store.labels, split.fitted), len(split.fitted))
-    rows, labels = split.fitted[labelled.rows], centred_labels(labelled.targets.signs)
+    rows, labels = split.fitted[labelled.rows], labelled.task.centred()
     kernels = place(store.kernels()[np.ix_(rows, rows)], runtime).kernels
-    sums = measure(Stack(kernels), range(len(kernels.kernels)), labels, runtime)
-    alignment = sums.alignment(centred=similarity != "alignment")
+    sums = measure(MixedKernels(kernels), range(len(kernels.kernels)), labels, runtime)
+    alignment = sums.alignment(similarity.centred)
     distances = 1 - alignment
-    if similarity == "kl":
-        distances = divergences(kernels, ratio(np.ones(1), spreads(sums.diagonals, sums.means)), 0, runtime)
+    if similarity.divergences:
+        distances = divergences(similarity, kernels, ratio(np.ones(1), spreads(sums.diagonals, sums.means)), 0, runtime)
     groups = [[kernels.names[at] for at in members] for members in cluster(distances, count)]
     z = relevance(sums, sums.forms, labels).z if len(rows) > 3 else None
     return Aligned(split.name, kernels.names, alignment, cosine_with_labels(sums, labels), z, groups)

@@ -8,12 +8,12 @@ import numpy as np
 from dakm.arrays import Floats, Indices, ratio
 from dakm.errors import InputError
 from dakm.estimators.base import Classifier
-from dakm.estimators.inputs import same_store
-from dakm.methods.metrics import accuracy, average_precision, decide, mean_defined, voc_average_precision
-from dakm.methods.targets import Targets
+from dakm.estimators.labels import positive_class
+from dakm.methods.metrics import average_precision, mean_defined, voc_average_precision
 from dakm.readers import Labels
 from dakm.runtime import Runtime
 from dakm.storage.store import Split, Store
+from dakm.tasks import Binary, Classification, Multilabel
 from dakm.workflow.stored import refuse_trained, store_logits
 
 
@@ -39,12 +39,13 @@ class Evaluation:
     map_voc: float
     macro_f1: float
     classes: list[ClassScores]
+    positive: Any = None  # of two classes, the one that `map` and `map_voc` are about
 
 
-def evaluate(estimator: Classifier, store: Store, split: Split, runtime: Runtime) -> Evaluation:
-    origin, rows = estimator._inputs.origin, split.test[store.labels.known[split.test]]
+def evaluate(estimator: Classifier, store: Store, split: Split, runtime: Runtime, positive: Any = None) -> Evaluation:
+    origin, rows = estimator.inputs_.origin, split.test[store.labels.known[split.test]]
     if split.name is None:  # Every labelled sample is a test sample, unless it was trained on.
-        rows = np.setdiff1d(split.train, origin.rows) if origin and same_store(origin, store.manifest) else split.train
+        rows = np.setdiff1d(split.train, origin.rows) if origin and origin.is_in(store.manifest) else split.train
     if not len(rows):
         raise InputError(
             f"The split '{split.name}' has no labelled test sample."
@@ -52,16 +53,27 @@ def evaluate(estimator: Classifier, store: Store, split: Split, runtime: Runtime
             else f"The store {store.location} has no split, so every labelled sample was trained on. Build it with "
             "--splits, or read the validation score with `dakm info MODEL`."
         )
+    if positive is not None and estimator.task_ is not Binary:
+        raise InputError(
+            f"--positive is for two classes, and the model has {len(estimator.classes_)} {estimator.task_.noun}."
+        )
+    positive = getattr(estimator, "positive_class_", None) if positive is None else positive
     refuse_trained(estimator, store, rows)
     logits = store_logits(estimator, store, rows, runtime)
-    return score(split.name, estimator._model.kind, estimator.classes_.tolist(), store.labels, rows, logits)
+    return score(split.name, estimator.task_, estimator.classes_.tolist(), store.labels, rows, logits, positive)
 
 
 def score(
-    split: str | None, kind: str, classes: list[Any], labels: Labels, rows: Indices, logits: Floats
+    split: str | None,
+    task: type[Classification],
+    classes: list[Any],
+    labels: Labels,
+    rows: Indices,
+    logits: Floats,
+    positive: Any = None,
 ) -> Evaluation:
     values = labels.values[rows]
-    if (kind == "multilabel") != (labels.names is not None) or (labels.names and len(labels.names) != len(classes)):
+    if (task is Multilabel) != (labels.names is not None) or (labels.names and len(labels.names) != len(classes)):
         raise InputError("The store's labels are of another kind or number than those that the model was trained on.")
     if labels.names is not None:
         named = isinstance(classes[0], str)
@@ -69,24 +81,26 @@ def score(
             raise InputError(f"The store has the labels {list(labels.names)}, but the model has {classes}.")
         signs, predicted = values[:, [labels.names.index(name) for name in classes]] if named else values, logits > 0
         classes = classes if named else list(labels.names)
-        overall = accuracy(Targets("multilabel", signs, np.ones((len(rows), 1))), logits)
+        overall = Multilabel(signs, np.ones((len(rows), 1))).accuracy(logits)
     else:
         present = np.unique(values).tolist()
         if not set(present) & set(classes):
             raise InputError(f"The store has the classes {present}, but the model has {classes}.")
         # A class that training never saw is always missed.
         unseen = [name for name in present if name not in classes]
-        chosen, classes = decide(kind, logits), [*classes, *unseen]
-        logits = np.pad(np.hstack([-logits, logits]) if kind == "binary" else logits, ((0, 0), (0, len(unseen))))
+        chosen, classes = task.decide(logits), [*classes, *unseen]
+        logits = np.pad(np.hstack([-logits, logits]) if task is Binary else logits, ((0, 0), (0, len(unseen))))
         signs = np.where(np.transpose([values == name for name in classes]), 1, -1)
         predicted = chosen[:, None] == np.arange(len(classes))
         overall = float((predicted & (signs > 0)).sum() / len(rows))
     each = [
-        _class_scores(name, signs[:, at], predicted[:, at], logits[:, at], kind == "multilabel")
+        _class_scores(name, signs[:, at], predicted[:, at], logits[:, at], task is Multilabel)
         for at, name in enumerate(classes)
     ]
-    # As in scikit-learn, a binary task's AP is that of its second class.
-    ranked = each[1:2] if kind == "binary" else each
+    ranked = each
+    if task is Binary:
+        counts = [int((labels.values[labels.known] == name).sum()) for name in classes[:2]]
+        ranked = [each[positive_class(classes[:2], counts, positive)]]
     return Evaluation(
         split,
         len(rows),
@@ -96,6 +110,7 @@ def score(
         mean_defined([one.ap_voc for one in ranked]),
         mean_defined([one.f1 for one in each]),
         each,
+        ranked[0].name if task is Binary else None,
     )
 
 

@@ -4,16 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
 from dakm.estimators.base import Classifier
-from dakm.estimators.inputs import same_store
+from dakm.estimators.matching import NewSamples, with_training_columns
+from dakm.estimators.new_input import new_samples, takes_features
+from dakm.kernels.copies import row_hashes
+from dakm.kernels.tables import SomeRows, Table
 from dakm.readers import Labels
 from dakm.runtime import Runtime
 from dakm.storage.store import Split, Store
-from dakm.training.prediction import scores
 
 
 def labels_as_y(labels: Labels, rows: Indices) -> Any:
@@ -33,21 +34,21 @@ def fit_split(
         estimator.cv = [(np.searchsorted(rows, split.train), np.searchsorted(rows, split.validation))]
     try:
         kernels = store.kernels()[np.ix_(rows, rows)]
-        estimator._fit(
-            kernels, labels_as_y(store.labels, rows), None, None if groups is None else groups[rows], runtime
+        estimator.fit_in(
+            runtime, kernels, labels_as_y(store.labels, rows), None, None if groups is None else groups[rows]
         )
     finally:
         estimator.cv = cv
     if store.labels.names is not None:
         estimator.classes_ = np.array(store.labels.names)
-    inputs = estimator._inputs
-    estimator._inputs = replace(inputs, origin=inputs.origin and replace(inputs.origin, split=split.name))
+    inputs = estimator.inputs_
+    estimator.inputs_ = replace(inputs, origin=inputs.origin and replace(inputs.origin, split=split.name))
     return estimator
 
 
 def default_split(estimator: Classifier, store: Store, name: str | None) -> Split:
     """The named split, or else the one that the model was trained on."""
-    origin = estimator._inputs.origin
+    origin = estimator.inputs_.origin
     if name is None and origin is not None and origin.split in store.manifest.splits:
         name = origin.split
     return store.split(name)
@@ -55,16 +56,16 @@ def default_split(estimator: Classifier, store: Store, name: str | None) -> Spli
 
 def store_logits(estimator: Classifier, store: Store, rows: Indices, runtime: Runtime) -> Floats:
     """Scores (rows, columns): from the store's matrices if it is the model's own, else from its features."""
-    origin = estimator._inputs.origin
-    if origin is not None and same_store(origin, store.manifest):
-        return scores(estimator._model, estimator._new_kernels(store.kernels()[np.ix_(rows, origin.rows)]), runtime)
+    origin = estimator.inputs_.origin
+    if origin is not None and origin.is_in(store.manifest):
+        return estimator.scores_in(runtime, new_samples(estimator, store.kernels()[np.ix_(rows, origin.rows)]))
     with runtime.local() as local:
-        return scores(estimator._model, estimator._new_kernels(_foreign_views(estimator, store, rows)), local)
+        return estimator.scores_in(local, NewSamples(tables=_foreign_views(estimator, store, rows)))
 
 
 def refuse_trained(estimator: Classifier, store: Store, rows: Indices) -> None:
-    origin, views = estimator._inputs.origin, estimator._inputs.views
-    if origin is not None and same_store(origin, store.manifest):
+    origin, views = estimator.inputs_.origin, estimator.inputs_.views
+    if origin is not None and origin.is_in(store.manifest):
         seen, groups = int(np.isin(rows, origin.rows).sum()), store.vector("sample_groups")
         if not seen and groups is not None and (related := np.isin(groups[rows], groups[origin.rows]).sum()):
             raise InputError(
@@ -74,8 +75,8 @@ def refuse_trained(estimator: Classifier, store: Store, rows: Indices) -> None:
     else:
         # Another store may hold the same samples. A few equal rows are only duplicates in the data.
         given = _foreign_views(estimator, store, rows)
-        support = set(zip(*(_row_keys(view.features) for view in views.values()), strict=True))
-        seen = sum(key in support for key in zip(*(_row_keys(given[name]) for name in views), strict=True))
+        support = set(zip(*(_row_keys(view.support) for view in views.values()), strict=True))
+        seen = sum(key in support for key in zip(*(_row_keys(given[name].features[:]) for name in views), strict=True))
         seen *= seen > 0.1 * min(len(rows), len(support))
     if seen:
         own = f" Evaluate it on its own split, '{origin.split}'." if origin and origin.split else ""
@@ -85,21 +86,19 @@ def refuse_trained(estimator: Classifier, store: Store, rows: Indices) -> None:
 
 
 def _row_keys(features: Any) -> list[int]:
-    rows = (features[[at]].toarray()[0] for at in range(features.shape[0])) if sp.issparse(features) else features
-    return [hash(row.astype(np.float32).tobytes()) for row in rows]
+    return row_hashes(features.astype(np.float32)).tolist() if features.shape[0] else []
 
 
-def _foreign_views(estimator: Classifier, store: Store, rows: Indices) -> dict[str, Any]:
-    inputs = estimator._inputs
-    if not estimator._from_features or not set(inputs.views) <= set(store.manifest.views):
+def _foreign_views(estimator: Classifier, store: Store, rows: Indices) -> dict[str, Table]:
+    inputs = estimator.inputs_
+    if not takes_features(estimator.model_, inputs) or not set(inputs.views) <= set(store.manifest.views):
         origin = f" It was trained on {inputs.origin.location}." if inputs.origin else ""
         raise InputError(
             f"The store {store.location} does not hold the kernels that the model was trained on, nor features for "
             f"them.{origin} To predict other samples, pass --kernels, --distances or --features."
         )
-    for name, view in inputs.views.items():
-        view.check_header(f"View '{name}' of {store.location}", store.manifest.views[name].column_names)
-    return {name: store.view(name)[rows] for name in inputs.views}
+    tables = {name: with_training_columns(store.table(name), view) for name, view in inputs.views.items()}
+    return {name: replace(table, features=SomeRows(table.features, rows)) for name, table in tables.items()}
 
 
 def rows_to_predict(estimator: Classifier, store: Store, split: str | None) -> Indices:

@@ -13,7 +13,7 @@ from benchmarks.tables import header, row
 from dakm import alignment
 from dakm.estimators.classifiers import C_GRID
 from dakm.methods.calibration import calibrate
-from dakm.methods.folds import stratified_folds
+from dakm.tasks.folds import stratified_folds
 from dakm.methods.grouping import cluster
 from dakm.methods.targets import Targets
 from dakm.solver import Effort, Rows, Solver

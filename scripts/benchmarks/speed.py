@@ -23,11 +23,11 @@ from benchmarks.tables import duration, header, row, timed, times
 from dakm import AKMClassifier, MKLClassifier
 from dakm.estimators.classifiers import C_GRID
 from dakm.kernels.functions import Measure
-from dakm.kernels.matrices import Computed
+from dakm.kernels.sources import FeatureSource
 from dakm.runtime import open_runtime
 from dakm.solver import Effort, Rows, Solver
 from dakm.solver.mkl import gap_goal
-from dakm.training.placement import upper_tiles
+from dakm.engine.placement import upper_tiles
 from data_sets import fashion_mnist, load
 
 RAW: dict[str, Any] = {"kernel": "precomputed", "cv": None, "screen": False, "n_jobs": 1}
@@ -225,7 +225,7 @@ def chi2(folder: Path) -> Iterator[Result]:
         X = (X / np.maximum(X.sum(axis=1, keepdims=True), 1e-30)).astype(np.float32)
         with open_runtime(1) as runtime:
             ours, found = timed(
-                partial(upper_tiles, Computed({"D": Measure("X", "chi2")}, views := {"X": X}, views), runtime)
+                partial(upper_tiles, FeatureSource({"D": Measure("X", "chi2")}, views := {"X": X}, views), runtime)
             )
         theirs, expected = timed(partial(additive_chi2_kernel, X))
         yield name, ours, theirs, agree(found.read("D", np.arange(len(X)), np.arange(len(X))), -expected, 1e-4)

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from dakm import AKMClassifier, InputError, Kernels, MKLClassifier
 from dakm.estimators.features import training_kernels
 from dakm.kernels.kinds import KernelChoice
-from dakm.kernels.matrices import TILE, Arrays
+from dakm.kernels.sources import TILE, ArraySource
 from dakm.limits import LIMITS
 
 pytestmark = pytest.mark.filterwarnings("ignore:No kernel predicts", "error::RuntimeWarning")
@@ -254,8 +254,8 @@ def test_any_layout_gives_the_same_result_and_is_left_alone(problem, form, kerne
 
 def test_100000_samples_are_predicted_in_blocks_from_support_columns(problem, monkeypatch):
     model = MKLClassifier("precomputed", C=10, cv=None, n_jobs=1).fit(problem.train[:1], problem.y_train == 0)
-    expected, reads, original = model.predict(problem.test[:1]), [], Arrays.original
-    monkeypatch.setattr(Arrays, "original", lambda *given: reads.append(given[2:]) or original(*given))
+    expected, reads, original = model.predict(problem.test[:1]), [], ArraySource.original
+    monkeypatch.setattr(ArraySource, "original", lambda *given: reads.append(given[2:]) or original(*given))
     assert_array_equal(model.predict([np.tile(np.float32(problem.test[0]), (5000, 1))]), np.tile(expected, 5000))
     assert len(model.support_) < 60
     assert all(len(rows) <= TILE and set(columns) == set(model.support_) for rows, columns in reads)

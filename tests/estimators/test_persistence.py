@@ -100,7 +100,7 @@ def test_a_flipped_bit_is_an_error_or_harmless(saved):
         except InputError:
             refused += 1
         else:
-            np.testing.assert_equal([vars(t) for t in again._model.terms], [vars(t) for t in model._model.terms])
+            np.testing.assert_equal([vars(t) for t in again.model_.terms], [vars(t) for t in model.model_.terms])
     assert refused > 200
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dakm.methods.folds import stratified_folds
+from dakm.tasks.folds import stratified_folds
 from dakm.methods.targets import Targets
 
 

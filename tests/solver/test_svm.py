@@ -7,12 +7,12 @@ from scipy.linalg import block_diag
 from sklearn.svm import SVC
 
 from dakm import cancel
-from dakm.solver import Effort, Reader, Rows, Solver
+from dakm.solver import Effort, RowReader, Rows, Solver
 from tests.oracles import dual_objective, gaussian, svc, views
 
 
 def cached(kernels, budget):
-    return Rows([Reader(K.diagonal(), lambda row, out, K=K: np.copyto(out, K[row])) for K in kernels], budget=budget)
+    return Rows([RowReader(K.diagonal(), lambda row, out, K=K: np.copyto(out, K[row])) for K in kernels], budget=budget)
 
 
 def solved(rows, y, cost, block=None, **effort):
@@ -131,7 +131,7 @@ def test_a_failed_read_is_raised():
         raise OSError("lost")
 
     with pytest.raises(OSError, match="lost"):
-        solved(Rows([Reader(np.ones(10), read)], budget=0), np.resize([1.0, -1.0], 10), 1)
+        solved(Rows([RowReader(np.ones(10), read)], budget=0), np.resize([1.0, -1.0], 10), 1)
 
 
 def test_cancelling_stops_the_compiled_loop():
@@ -146,7 +146,7 @@ def test_offsets_past_two_to_the_31():
     m = 50_000
     x = np.random.default_rng(0).normal(size=(m, 2)).astype(np.float32)
     x[:, 0] += 0.5 * np.sign(x[:, 0])
-    rows = Rows([Reader((x * x).sum(axis=1), lambda row, out: np.dot(x, x[row], out=out))], budget=10**8)
+    rows = Rows([RowReader((x * x).sum(axis=1), lambda row, out: np.dot(x, x[row], out=out))], budget=10**8)
     cost = (np.arange(m) > m - 3000) * 10.0
     scores = solved(rows, np.sign(x[:, 0]), cost, tol=1e-3).scores(np.arange(m))
     assert (np.sign(scores) == np.sign(x[:, 0])).all()
@@ -183,7 +183,7 @@ def test_sizes_around_the_width_of_a_vector(m):
 @pytest.mark.parametrize("budget", [0, 10**9])
 def test_kernels_blended_from_any_sources_and_blended_again(budget):
     kernels, y = problem(10, 300, 6)
-    reader = Reader(kernels[2].diagonal(), lambda row, out: np.copyto(out, kernels[2][row]))
+    reader = RowReader(kernels[2].diagonal(), lambda row, out: np.copyto(out, kernels[2][row]))
     solver = Solver(Rows([kernels[0], kernels[1].astype(float), reader, *kernels[3:]], 1, budget), Effort(tol=1e-5))
     solver.set_labels(y)
     solver.set_costs(np.ones(300))
@@ -199,7 +199,7 @@ def test_kernels_blended_from_any_sources_and_blended_again(budget):
 def test_a_working_set_far_smaller_than_the_free_variables_still_converges_quickly():
     [K], y = problem(11, 2000, d=30, signal=0.3)
     reads = []
-    reader = Reader(K.diagonal(), lambda row, out: reads.append(np.copyto(out, K[row])))
+    reader = RowReader(K.diagonal(), lambda row, out: reads.append(np.copyto(out, K[row])))
     solver = solved(Rows([reader], budget=0), y, 1, memory=0, tol=1e-3)
     solver.raise_costs(10)
     solver.solve()

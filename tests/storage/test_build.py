@@ -99,7 +99,7 @@ def test_separate_test_files_become_extra_rows(role, train):
     np.testing.assert_allclose(matrix("distances/v")[:, :train], D, rtol=1e-5, atol=1e-6)
     split = (store := Store("s.zarr")).split(None)
     assert (split.train.tolist(), split.test.tolist()) == (list(range(train)), list(range(train, 1100)))
-    assert store.kernels().matrices.known_mean("v", split.train) == pytest.approx(D[:train].mean(), rel=1e-5)
+    assert store.kernels().source.known_mean("v", split.train) == pytest.approx(D[:train].mean(), rel=1e-5)
 
 
 def test_standardising_uses_one_splits_training_rows_and_refuses_the_others(capsys):

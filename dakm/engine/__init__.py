@@ -1,0 +1,1 @@
+"""Where kernels lie while a job runs: in memory, in scratch or in a store. It knows nothing of SVMs."""

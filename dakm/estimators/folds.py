@@ -1,0 +1,85 @@
+"""From `cv`, `groups` and the copies among the samples to folds."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from dakm.arrays import Features, Indices
+from dakm.errors import InputError
+from dakm.kernels import copies
+from dakm.kernels.lazy import KernelArray
+from dakm.kernels.sources import as_slice
+from dakm.tasks import Task
+from dakm.tasks.folds import Fold, stratified_folds
+
+
+def find_copies(kernels: KernelArray, views: Mapping[str, Features]) -> Indices | None:
+    """A number for each sample that its copies share, or None. `views` holds the features, if all kernels have them."""
+
+    def features(rows: Indices) -> Any:
+        return (view[as_slice(rows)] for view in views.values())
+
+    numbers = copies.equal_features(features(kernels.rows)) if views else copies.equal_entries(kernels)
+    first = np.sort(np.unique(numbers, return_index=True)[1])
+    if len(first) == len(numbers):
+        return None
+    are_data = len(first) < 2 or len(first) < min(copies.FEW_ROWS, len(numbers) // copies.OFTEN + 1)
+    if not are_data and len(first) <= copies.MOST_LEVELS:
+        distinct = kernels.square(first)
+        distances = copies.feature_distances(features(distinct.rows)) if views else copies.kernel_distances(distinct)
+        are_data = copies.on_a_grid(distances)
+    if are_data:  # One row of a source that was selected twice, as in a bootstrap, is a copy all the same.
+        return kernels.rows if len(np.unique(kernels.rows)) < len(kernels) else None
+    return numbers
+
+
+def with_copies(task: Task, numbers: Indices | None) -> Task:
+    """The task with each sample's copies in its group."""
+    if numbers is None or task.groups is None:
+        return task if numbers is None else replace(task, groups=numbers)
+    size = task.groups.max() + numbers.max() + 2
+    links = sp.coo_array((np.ones(len(task), bool), (task.groups, size - 1 - numbers)), (size, size))
+    return replace(task, groups=connected_components(links, directed=False)[1][task.groups])
+
+
+def make_folds(
+    cv: Any, task: Task, numbers: Indices | None, rows: Indices, y: Any, groups: Any, seed: int
+) -> list[Fold]:
+    """Folds by position in `task`, whose samples are the `rows` of the user's `y` and `groups`."""
+    if cv is None:
+        return []
+    if isinstance(cv, Integral):
+        return stratified_folds(with_copies(task, numbers), int(cv), seed)
+    position, folds = np.full(len(y), -1), []
+    position[rows] = np.arange(len(rows))
+    for parts in _split(cv, y, groups):
+        train, held = (np.sort(found[found >= 0]) for found in (position[np.asarray(part, int)] for part in parts))
+        if np.isin(held, train).any():
+            raise InputError("cv has a fold that validates on samples that it trains on.")
+        if task.groups is not None and np.isin(task.groups[held], task.groups[train]).any():
+            raise InputError(
+                "cv puts samples of one group both in training and in validation, which would flatter the scores. Use "
+                "an integer cv, a group-aware splitter, or a validation set of whole groups."
+            )
+        if numbers is not None:
+            train = train[~np.isin(numbers[train], numbers[held])]
+        if len(train) and len(held):
+            folds.append(Fold(train, held))
+    return folds
+
+
+def _split(cv: Any, y: Any, groups: Any) -> Any:
+    from sklearn.model_selection import check_cv  # A third of a second, which the default does without.
+
+    splitter = check_cv(cv)
+    if len(getattr(splitter, "test_fold", y)) != len(y):
+        raise InputError(f"cv is a PredefinedSplit of {len(splitter.test_fold)} samples, but X has {len(y)}.")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        return list(splitter.split(np.zeros((len(y), 1)), np.ma.getdata(y), groups))

@@ -1,0 +1,1 @@
+"""What training leaves: the model that scores new samples, and the summary that describes it."""

@@ -1,0 +1,59 @@
+"""The method, step by step. Each step has a file in `steps/`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dakm.engine.placement import place_once
+from dakm.kernels.lazy import KernelArray
+from dakm.model.expansion import Model
+from dakm.model.summary import Summary
+from dakm.runtime import Runtime
+from dakm.steps.align import align
+from dakm.steps.assemble import assemble
+from dakm.steps.combine import combine
+from dakm.steps.gather import gather
+from dakm.steps.group import group
+from dakm.steps.method import Method
+from dakm.steps.normalise import normalise
+from dakm.steps.represent import represent
+from dakm.steps.screen import ALL_CONSTANT, screen
+from dakm.steps.select import select
+from dakm.steps.summarise import summarise
+from dakm.tasks import Task
+from dakm.tasks.folds import Fold
+from dakm.training.job import Grid, Job, Settings
+
+
+def make_job(task: Task, folds: list[Fold], method: Method, settings: Settings, runtime: Runtime) -> tuple[Method, Job]:
+    """The folds, followed by the final fit. With nothing to validate on, C is 1 unless the user gave just one."""
+    everyone = np.arange(len(task))
+    fits = (*folds, Fold(everyone, everyone[:0]))
+    if not task[np.concatenate([fit.held for fit in fits])].varies.any():
+        fits, method = fits[-1:], replace(method, between=method.between.without_validation())
+        settings = replace(settings, Cs=settings.Cs if len(settings.Cs) == 1 else (1.0,))
+    return method, Job(Grid.whole(task, fits, settings), settings, runtime)
+
+
+def train(kernels: KernelArray, method: Method, job: Job) -> tuple[Model, Summary]:
+    """`kernels` is square, with its samples in ascending order."""
+    many_reads = method.learns_weights or not job.grid.has_one_problem
+    placed = place_once(kernels, method.working_kernels(len(kernels.kernels)), many_reads, job.runtime)
+
+    aligned = align(placed, method, job)  # 2, whose one pass over the kernels serves 1 as well
+    basis = normalise(aligned, method, job)  # 1
+    screened = screen(aligned, basis, method, job)  # 3 drop the kernels that are unrelated to the labels
+    groups = group(aligned, basis, screened.kept, method, job)  # 4 cluster the rest
+    basis, blocks = represent(basis, groups, method, job)  # 5 one kernel for each group
+    trial = job.only_folds() if method.refits(job) else job
+    selected = select(basis, blocks, method, trial)  # 6 one SVM for each class and block
+    basis, validated = gather(basis, selected, method, trial)  # 7 the reduced AKM, MKL, or the blocks as they are
+    combined = combine(validated, method, job, screened.note == ALL_CONSTANT)  # 8 one calibrated score
+
+    final = validated
+    if method.refits(job):  # 6 and 7 on all rows, at the C that the folds chose
+        last = job.only_final(combined.chosen or 0)
+        basis, final = gather(basis, select(basis, blocks, method, last), method, last)
+
+    model, kernel_weights = assemble(basis, final, combined, job)
+    return model, summarise(screened, groups, validated, final, combined, model, kernel_weights, job)

@@ -1,0 +1,37 @@
+"""Step 2: align the kernels with each other and with the labels.
+
+One pass over the tiles collects every ⟨K_p, K_q⟩ and yᵀK_p y. It also gives the means and diagonals that step 1 needs,
+so it runs first, on the kernels as they are, and its sums are rescaled afterwards.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dakm.arrays import Floats
+from dakm.engine.measuring import measure
+from dakm.engine.placement import Placed
+from dakm.kernels.mixed import MixedKernels
+from dakm.methods.alignment import Sums
+from dakm.steps.method import Method
+from dakm.training.basis import centred_labels
+from dakm.training.job import Job
+
+
+@dataclass(frozen=True)
+class Aligned:
+    kernels: MixedKernels
+    diagonals: Floats  # (n, m)
+    means: Floats  # (n,)
+    labels: Floats  # as `centred_labels` lays them out
+    sums: Sums | None  # None for a single kernel, which has nothing to be compared with
+
+
+def align(placed: Placed, method: Method, job: Job) -> Aligned:
+    kernels = MixedKernels(placed.kernels)
+    labels = centred_labels(job, len(job.grid.fits) if method.needs_labels else int(method.screen))
+    if len(kernels) == 1:
+        seen = placed.survey(job.runtime)
+        return Aligned(kernels, seen.diagonal[None], np.array([seen.mean]), labels, None)
+    sums = measure(kernels, range(len(kernels)), labels, job.runtime)
+    return Aligned(kernels, sums.diagonals, sums.means, labels, sums)

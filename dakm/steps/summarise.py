@@ -1,0 +1,79 @@
+"""After step 8: what the steps found, for fitted attributes and reports."""
+
+import numpy as np
+
+from dakm.arrays import Floats, to_unit_sum
+from dakm.methods.grouping import linkage
+from dakm.model.expansion import Model
+from dakm.model.summary import BlockSummary, Summary, Validation
+from dakm.steps.combine import Combined
+from dakm.steps.group import Groups
+from dakm.steps.screen import Screened
+from dakm.training.candidates import Candidate
+from dakm.training.job import Job
+
+TOP_SAMPLES = 10
+
+
+def summarise(
+    screened: Screened,
+    groups: Groups,
+    validated: list[Candidate],
+    final: list[Candidate],
+    combined: Combined,
+    model: Model,
+    kernel_weights: Floats,
+    job: Job,
+) -> Summary:
+    """`validated` holds the folds, and `final` the final fit. They may be the same."""
+    names, distances = groups.kernel_names, groups.distances
+    solved = {paths.identity: paths for candidate in validated + final for paths in candidate.solved}.values()
+    return Summary(
+        kernel_names=tuple(names),
+        alignment=groups.alignment,
+        z=screened.z,
+        dropped=screened.dropped,
+        screening_note=screened.note,
+        groups={name: tuple(names[at] for at in members) for name, members in groups.members.items()},
+        linkage=linkage(distances) if len(distances) > 1 else None,
+        kernel_weights=kernel_weights,
+        blocks=_blocks(final, combined, model),
+        Cs=job.grid.Cs,
+        C=None if combined.chosen is None else job.grid.Cs[combined.chosen],
+        validation=_validation(final, combined, job),
+        steps=int(sum(paths.steps for paths in solved)),
+        unconverged=int(sum(paths.unconverged for paths in solved)),
+    )
+
+
+def _blocks(candidates: list[Candidate], combined: Combined, model: Model) -> tuple[BlockSummary, ...]:
+    found = []
+    for candidate, weight in zip(candidates, to_unit_sum(combined.weights.sum(axis=1)), strict=True):
+        for position, name in enumerate(candidate.block_names):
+            own_terms = (np.abs(term.coef) for term in model.terms if term.block == name)
+            sizes = sum(own_terms, np.zeros((len(model.support), len(model.intercepts))))
+            totals, counts = sizes.sum(axis=1), np.count_nonzero(sizes, axis=0)
+            top = np.argsort(-totals, kind="stable")[: min(TOP_SAMPLES, np.count_nonzero(totals))]
+            share, repair = float(weight) / len(candidate.block_names), candidate.repair(position, combined.chosen or 0)
+            found.append(
+                BlockSummary(
+                    name, share, counts, repair[0], repair[1], model.support[top], totals[top] / (totals.sum() or 1)
+                )
+            )
+    return tuple(found)
+
+
+def _validation(candidates: list[Candidate], combined: Combined, job: Job) -> Validation | None:
+    if combined.calibrated is None or combined.curves is None:
+        return None
+    held, calibrated, scoring = job.task[job.grid.held], combined.calibrated, job.settings.scoring
+    return Validation(
+        scoring=scoring.name,
+        score=scoring.function(held, calibrated),
+        folds=job.grid.final,
+        candidates=tuple(candidate.name for candidate in candidates),
+        curves=combined.curves,
+        weights=combined.weights,
+        confusion=held.confusion(calibrated),
+        precision=held.precision(calibrated),
+    )

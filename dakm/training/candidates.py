@@ -1,0 +1,83 @@
+"""What step 8 weighs: anything that gives held-out scores and a final fit. A new kind of block is a `Candidate`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dakm.arrays import Floats, Indices
+from dakm.model.expansion import Term
+from dakm.training.formulations import Paths, Svm
+from dakm.training.job import Grid
+
+
+@dataclass(frozen=True)
+class FinalFit:
+    """A candidate on all training rows, at one C."""
+
+    terms: list[Term]  # with weights over the normalised basis, and coefficients for `rows`
+    rows: Indices | slice
+    bias: Floats  # (columns,)
+
+
+class Candidate:
+    name: str
+    positions: Sequence[int]  # in the grid of C
+    scores: Floats  # (positions, held rows, columns) float32
+
+    def final_fit(self, at: int) -> FinalFit:
+        raise NotImplementedError
+
+    @property
+    def block_names(self) -> list[str]:
+        """Of its terms."""
+        return [self.name]
+
+    @property
+    def solved(self) -> list[Paths]:
+        """The solver's work that went into it."""
+        return []
+
+    def repair(self, block: int, at: int) -> tuple[Indices, Indices] | tuple[None, None]:
+        """For the AKM: per column, how many rows a block's own SVM kept, and how many others were then needed."""
+        return None, None
+
+
+class SolvedSvm(Candidate):
+    def __init__(self, name: str, formulation: Svm, paths: Paths, grid: Grid) -> None:
+        self.name, self.formulation, self.paths, self.grid = name, formulation, paths, grid
+        self.positions, self.scores = range(len(grid.Cs)), paths.scores
+
+    def final_fit(self, at: int) -> FinalFit:
+        count, (m, columns) = len(self.block_names), self.grid.task.y.shape
+        solutions = [self.paths.solutions[column, self.grid.final, at] for column in range(columns)]
+        coef = np.stack([solution.dense(count, m) for solution in solutions], axis=2) / count
+        terms = self._terms(np.transpose([solution.weights for solution in solutions]), coef)
+        return FinalFit(terms, slice(None), np.array([solution.bias for solution in solutions]))
+
+    def _terms(self, weights: Floats, coef: Floats) -> list[Term]:
+        return [Term(self.name, weights, coef[0])]
+
+    @property
+    def solved(self) -> list[Paths]:
+        return [*(block.alone for block in self.formulation.blocks if block.alone), self.paths]
+
+
+class SolvedAkm(SolvedSvm):
+    @property
+    def block_names(self) -> list[str]:
+        return [block.name for block in self.formulation.blocks]
+
+    def _terms(self, weights: Floats, coef: Floats) -> list[Term]:
+        return [
+            Term(block.name, weights * np.isin(np.arange(len(weights)), block.members)[:, None], own)
+            for block, own in zip(self.formulation.blocks, coef, strict=True)
+        ]
+
+    def repair(self, block: int, at: int) -> tuple[Indices, Indices]:
+        (m, columns), blocks = self.grid.task.y.shape, self.formulation.blocks
+        kept, used = np.zeros((columns, m), bool), np.zeros((columns, len(blocks) * m), bool)
+        for marks, paths in ((kept, blocks[block].alone or self.paths), (used, self.paths)):
+            supports = [paths.solutions[column, self.grid.final, at].support for column in range(columns)]
+            marks[np.repeat(np.arange(columns), list(map(len, supports))), np.concatenate(supports)] = True
+        return kept.sum(axis=1), (used[:, block * m : (block + 1) * m] & ~kept).sum(axis=1)
