@@ -12,8 +12,7 @@ import pandas as pd
 from scipy.io import loadmat
 
 from dakm import Kernels
-from dakm.estimators.features import training_kernels
-from dakm.kernels.kinds import KernelChoice
+from dakm.kernels.choice import KernelChoice
 from dakm.runtime import open_runtime
 from dakm.engine.placement import place
 
@@ -35,12 +34,12 @@ class DataSet:
         if self.kernel == "precomputed":
             return self.views
         choice = KernelChoice.of(list(self.views), self.kernel, None, self.standardize)
-        lazy, _ = training_kernels(self.views, np.sort(train), choice)
+        lazy = choice.kernels(self.views, np.sort(train))
         with open_runtime(-1) as runtime:
             placed = place(lazy, runtime).kernels
             raw = placed.replace(kernels=lazy.kernels)[np.ix_(np.sort(train), np.sort(train))]
             training = place(raw, runtime).kernels
-            rated: Kernels = placed.replace(kernels=training.kernels)
+            rated = placed.replace(kernels=training.kernels)
             everything = rated.read(range(len(rated.names)), slice(None), slice(None))
             return {rated.names[at]: np.ascontiguousarray(kernel) for at, kernel in everything}
 

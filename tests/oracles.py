@@ -62,3 +62,8 @@ def mkl_gap(kernels, y, beta, p, C):
     primal = np.abs(coef).sum() - beta @ q / 2
     dual = np.abs(coef).sum() - np.linalg.norm(q, np.inf if p == 1 else p / (p - 1)) / 2
     return (primal - dual) / primal
+
+
+def svm_bounds(y, cost):
+    """The solver's bounds for an SVM's signed coefficients."""
+    return np.minimum(y * cost, 0), np.maximum(y * cost, 0)

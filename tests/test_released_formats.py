@@ -1,13 +1,14 @@
 """Files that a release wrote must open, whole, in every later one. Never make these fixtures again."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from dakm import load
+from dakm import DamagedError, load
 from dakm.cli import main
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
@@ -34,3 +35,26 @@ def test_the_store_is_intact_and_trains(tmp_path, capsys):
     capsys.readouterr()
     assert main(["evaluate", f"{tmp_path}/model.dakm", STORE, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["accuracy"] > 0.8
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda old: old["model"].update(kind="other"),
+        lambda old: old["model"].update(kind="binary"),
+        lambda old: old["model"]["kernels"][0].pop("rate"),
+        lambda old: old["model"]["kernels"][0].update(rate=None),
+        lambda old: old["model"]["kernels"][0].update(rate="fast"),
+        lambda old: old["model"]["terms"][0].update(coef=old["model"]["terms"][0]["weights"]),
+        lambda old: old["inputs"]["measures"]["items"][0][1].update(metric="other"),
+        lambda old: old["inputs"]["measures"]["items"][0][1].update(view="other"),
+        lambda old: old["summary"].update(dropped=3),
+    ],
+)
+def test_a_wrong_field_in_an_old_model_is_damage(tmp_path, change):
+    with zipfile.ZipFile(FORMAT_1 / "features.dakm") as old, zipfile.ZipFile(tmp_path / "m.dakm", "w") as new:
+        change((header := json.loads(old.read("dakm.json")))["contents"])
+        for name in old.namelist():
+            new.writestr(name, json.dumps(header) if name == "dakm.json" else old.read(name))
+    with pytest.raises(DamagedError):
+        load(tmp_path / "m.dakm")

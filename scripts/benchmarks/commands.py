@@ -14,6 +14,7 @@ import zarr
 
 from benchmarks.processes import dakm, python
 from benchmarks.tables import duration, header, row, timed, times
+from dakm.methods.grouping import SIMILARITIES
 from dakm.runtime import open_runtime
 from dakm.storage.store import Store
 from dakm.workflow.alignment import align_store
@@ -90,7 +91,7 @@ def corel_store(folder: Path) -> None:
 
         def align() -> None:
             with open_runtime(-1) as runtime:
-                align_store(opened, opened.split(None), "centered", 4, runtime)
+                align_store(opened, opened.split(None), SIMILARITIES["centered"], 4, runtime)
 
         ours, reading = timed(align, 8)[0], timed(lambda: [np.size(array[:]) for array in arrays], 8)[0]
         row(

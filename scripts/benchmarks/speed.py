@@ -22,8 +22,9 @@ from benchmarks.problems import Problem, fashion, real, synthetic
 from benchmarks.tables import duration, header, row, timed, times
 from dakm import AKMClassifier, MKLClassifier
 from dakm.estimators.classifiers import C_GRID
-from dakm.kernels.functions import Measure
-from dakm.kernels.sources import FeatureSource
+from dakm.kernels.functions import ChiSquared
+from dakm.kernels.preparation import Preparation
+from dakm.kernels.feature_source import FeatureSource
 from dakm.runtime import open_runtime
 from dakm.solver import Effort, Rows, Solver
 from dakm.solver.mkl import gap_goal
@@ -64,8 +65,8 @@ def agree(ours: Any, theirs: Any, tolerance: float = 0.02) -> str:
 def solver_scores(problem: Problem, signs: Any, grid: tuple[float, ...]) -> list[tuple[Any, float]]:
     solver, found = Solver(Rows(problem.train), Effort()), []
     for own in signs:
-        solver.set_labels(own)
-        solver.set_costs(np.full(len(own), grid[0]))
+        solver.set_linear(own)
+        solver.set_bounds(grid[0] * np.minimum(own, 0), grid[0] * np.maximum(own, 0))
         path = solver.follow(np.array(grid), np.zeros(0, np.int64), keep=True)
         found += zip(path.coef[:, 0], path.status[:, 1], strict=True)
     return found
@@ -225,7 +226,7 @@ def chi2(folder: Path) -> Iterator[Result]:
         X = (X / np.maximum(X.sum(axis=1, keepdims=True), 1e-30)).astype(np.float32)
         with open_runtime(1) as runtime:
             ours, found = timed(
-                partial(upper_tiles, FeatureSource({"D": Measure("X", "chi2")}, views := {"X": X}, views), runtime)
+                partial(upper_tiles, FeatureSource({"D": ChiSquared("X", Preparation(), {})}, views := {"X": X}, views), runtime)
             )
         theirs, expected = timed(partial(additive_chi2_kernel, X))
         yield name, ours, theirs, agree(found.read("D", np.arange(len(X)), np.arange(len(X))), -expected, 1e-4)

@@ -21,8 +21,8 @@ def solver_for(*blocks: Any, tol: float = 1e-3) -> Solver:
 
 def solve(solver: Solver, signs: Any, cost: Any) -> tuple[Any, float]:
     """Signed coefficients (blocks, samples) and the bias. `cost` is C, or one C per sample."""
-    solver.set_labels(signs)
-    solver.set_costs(np.full(len(signs), cost, float))
+    solver.set_linear(signs)
+    solver.set_bounds(cost * np.minimum(signs, 0), cost * np.maximum(signs, 0))
     solver.solve()
     return solver.coef.copy(), solver.bias
 
@@ -35,7 +35,7 @@ def one_vs_all(kernel: Any, signs: Any, train: Any, new: Any, Cs: Sequence[float
         for at, C in enumerate(Cs):
             if at == 0:
                 solve(solver, column, C)
-            elif solver.raise_costs(C / Cs[at - 1]):
+            elif solver.widen(C / Cs[at - 1]):
                 solver.solve()
             coef[at, :, label], bias[at, 0, label] = solver.coef[0], solver.bias
     return kernel[np.ix_(new, train)].astype(float) @ coef + bias

@@ -113,8 +113,9 @@ def test_a_trained_model_takes_features_in_python_and_from_another_store(dakm, t
     model = load("m.dakm")
     same(dakm.predict("m.dakm new.zarr --all"), model.predict_proba(F[45:]))
     assert dakm.json("evaluate m.dakm new.zarr")["accuracy"] == model.score(F[45:], y.label[45:])
-    with pytest.raises(ValueError, match="column 'w' where training had 'u'"):
-        model.predict(F[["w", "v", "u"]])
+    assert_allclose(model.predict_proba(F[["w", "v", "u"]]), model.predict_proba(F))
+    with pytest.raises(ValueError, match="training columns, such as 'u'"):
+        model.predict(F.rename(columns={"u": "other"}))
 
 
 def test_libsvm_features_whose_last_columns_are_empty(dakm, tables):

@@ -9,8 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
 from dakm import AKMClassifier, InputError, Kernels, MKLClassifier
-from dakm.estimators.features import training_kernels
-from dakm.kernels.kinds import KernelChoice
+from dakm.kernels.choice import KernelChoice
 from dakm.kernels.sources import TILE, ArraySource
 from dakm.limits import LIMITS
 
@@ -219,7 +218,7 @@ def test_stopping_short_warns(make, problem):
 
 def kernel_of(X, kind):
     choice = KernelChoice.of(["v"], kind, None, False)
-    return np.asarray(training_kernels({"v": X}, np.arange(X.shape[0]), choice)[0], float)[:, :, 0]
+    return np.asarray(choice.kernels({"v": X}, np.arange(X.shape[0])), float)[:, :, 0]
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])

@@ -107,13 +107,15 @@ def test_a_flipped_bit_is_an_error_or_harmless(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header: header.update(format=2, contents=None), "format version 2.*Upgrade dakm"),
+        (lambda header: header.update(format=3, contents=None), "format version 3.*Upgrade dakm"),
         (lambda header: header.update(format="one"), "damaged"),
         (lambda header: header.update(contents=[]), "damaged"),
+        (lambda header: header["contents"]["model"].update(task="multilabel"), "damaged"),
+        (lambda header: header["contents"]["model"]["kernels"][0].update(rate=2.0), "damaged"),
         (lambda header: header["contents"].update(method="other"), "damaged"),
         (lambda header: header["contents"].update(type="Path"), "damaged"),
-        (lambda header: header["contents"]["classes"]["data"].update(shape=[10**12]), "damaged"),
-        (lambda header: header["contents"]["classes"]["data"].update(dtype="O"), "damaged"),
+        (lambda header: header["contents"]["attributes"]["classes_"]["data"].update(shape=[10**12]), "damaged"),
+        (lambda header: header["contents"]["attributes"]["classes_"]["data"].update(dtype="O"), "damaged"),
     ],
 )
 def test_other_headers(saved, change, message):

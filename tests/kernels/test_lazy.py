@@ -42,5 +42,5 @@ def test_distances_use_the_mean_over_the_columns():
 
 def test_copies_share_the_matrices():
     kernels = Kernels(STACK)[2:]
-    assert np.shares_memory(copy.deepcopy(kernels).matrices.arrays["kernel_1"], STACK)
+    assert np.shares_memory(copy.deepcopy(kernels).source.arrays["kernel_1"], STACK)
     assert_array_equal(pickle.loads(pickle.dumps(kernels)), STACK[2:])

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from dakm.methods.alignment import Sums, centred_labels, spreads
+from dakm.methods.alignment import Sums, spreads
 from dakm.methods.screening import relevance
 from tests.oracles import centred, cosine, gaussian, one_vs_all, spread, views
 
@@ -57,7 +57,7 @@ def test_the_identity_has_no_relevance_and_no_polarization_without_its_diagonal(
     labels = centred_labels(one_vs_all(np.arange(60) % 3))
     sums = sums_in_parts([np.eye(60, dtype=np.float32)], labels)
     assert not relevance(sums, sums.forms, labels).passes.any()
-    np.testing.assert_allclose(sums.hollow_forms(labels), 0, atol=1e-4)
+    np.testing.assert_allclose(sums.forms_off_diagonal(labels), 0, atol=1e-4)
 
 
 def test_kernels_of_any_scale_align_alike():
@@ -67,3 +67,7 @@ def test_kernels_of_any_scale_align_alike():
     scaled = sums_in_parts([K * np.float32(scale) for K, scale in zip(kernels, scales, strict=True)], labels)
     np.testing.assert_allclose(scaled.alignment(True), plain.alignment(True), atol=1e-5)
     np.testing.assert_allclose(scaled.forms / np.array(scales)[:, None], plain.forms, rtol=1e-4)
+
+
+def centred_labels(Y):
+    return (Y - Y.mean(axis=0)).astype(np.float32)

@@ -4,7 +4,7 @@ from sklearn.datasets import make_classification
 
 from dakm import MKLClassifier
 from dakm.solver import Effort, Rows, Solver, learn_weights
-from tests.oracles import gaussian, kernel_problem, mkl_gap, one_vs_all, spread, svc, views
+from tests.oracles import svm_bounds, gaussian, kernel_problem, mkl_gap, one_vs_all, spread, svc, views
 
 
 @pytest.mark.parametrize("p", [1, 1.05, 4 / 3, 2, 4])
@@ -14,8 +14,8 @@ def test_duality_gap(p, seed, C):
     kernels = [gaussian(x, width=width) for x in X for width in (0.2, 1, 8)]
     kernels, y = [K / np.float32(spread(K)) for K in kernels], np.where(y == 0, 1.0, -1.0)
     solver = Solver(Rows(kernels), Effort())
-    solver.set_labels(y)
-    solver.set_costs(np.full(300, C))
+    solver.set_linear(y)
+    solver.set_bounds(*svm_bounds(y, np.full(300, C)))
     found = learn_weights(solver, p, np.full(9, 9 ** (-1 / p)))
     assert found.converged
     assert np.linalg.norm(found.weights, p) == pytest.approx(1)

@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 
 from dakm import cancel
 from dakm.solver import Effort, RowReader, Rows, Solver
-from tests.oracles import dual_objective, gaussian, svc, views
+from tests.oracles import svm_bounds, dual_objective, gaussian, svc, views
 
 
 def cached(kernels, budget):
@@ -17,8 +17,8 @@ def cached(kernels, budget):
 
 def solved(rows, y, cost, block=None, **effort):
     solver = Solver(rows, Effort(**{"tol": 1e-5, **effort}), block)
-    solver.set_labels(y)
-    solver.set_costs(cost * np.ones(len(y)))
+    solver.set_linear(y)
+    solver.set_bounds(*svm_bounds(y, cost * np.ones(len(y))))
     solver.solve()
     return solver
 
@@ -69,8 +69,8 @@ def test_weighted_kernels_are_their_sum():
     kernels, y = problem(0, 400, 3)
     solver = Solver(Rows(kernels), Effort(tol=1e-5))
     solver.set_weights(weights := np.array([0.5, 0.0, 3.0]))
-    solver.set_labels(y)
-    solver.set_costs(np.ones(400))
+    solver.set_linear(y)
+    solver.set_bounds(*svm_bounds(y, np.ones(400)))
     solver.solve()
     K = np.tensordot(weights, np.array(kernels), 1)
     coef, bias = svc(K, y, 1)
@@ -90,7 +90,7 @@ def test_warm_starts_along_c_match_cold_starts_and_become_free():
     [K], y = problem(2, 400, d=30, classes=5)
     solver, moved = solved(Rows([K]), y, 0.01), []
     for C in (0.1, 1, 10, 100, 1000, 10000):
-        moved.append(solver.raise_costs(10))
+        moved.append(solver.widen(10))
         solver.solve()
         coef, bias = svc(K, y, C)
         np.testing.assert_allclose(solver.scores(np.arange(400)), K @ coef + bias, atol=1e-3)
@@ -185,8 +185,8 @@ def test_kernels_blended_from_any_sources_and_blended_again(budget):
     kernels, y = problem(10, 300, 6)
     reader = RowReader(kernels[2].diagonal(), lambda row, out: np.copyto(out, kernels[2][row]))
     solver = Solver(Rows([kernels[0], kernels[1].astype(float), reader, *kernels[3:]], 1, budget), Effort(tol=1e-5))
-    solver.set_labels(y)
-    solver.set_costs(np.ones(300))
+    solver.set_linear(y)
+    solver.set_bounds(*svm_bounds(y, np.ones(300)))
     for mix in ([0.5, 2, 1, 3, 1, 2], *3 * np.eye(6)[:3], [0, 1, 4, 0, 0, 0], [0, 1, 1, 1, 1, 0], [1, 1, 1, 1, 0, 5]):
         solver.set_kernels(np.array([mix], float))
         solver.set_weights(np.ones(1))
@@ -201,7 +201,7 @@ def test_a_working_set_far_smaller_than_the_free_variables_still_converges_quick
     reads = []
     reader = RowReader(K.diagonal(), lambda row, out: reads.append(np.copyto(out, K[row])))
     solver = solved(Rows([reader], budget=0), y, 1, memory=0, tol=1e-3)
-    solver.raise_costs(10)
+    solver.widen(10)
     solver.solve()
     assert solver.converged
     assert len(reads) < 200 * np.count_nonzero(solver.coef)

@@ -86,7 +86,7 @@ def test_dense_and_sparse_features_follow_the_formulas(file):
     expected = [rbf, X @ X.T, (X @ X.T / 5 + 1) ** 3, laplacian, chi2, np.minimum(X[:, None], X).sum(axis=2)]
     np.testing.assert_allclose(np.asarray(Kernels.open("s.zarr")), np.dstack(expected), rtol=1e-4, atol=1e-5)
     rows = np.array([1099, 3, 600, 3])
-    np.testing.assert_array_equal(sp.csr_array(Store("s.zarr").view("x")[rows]).toarray(), X[rows])
+    np.testing.assert_array_equal(sp.csr_array(Store("s.zarr").table("x").features[rows]).toarray(), X[rows])
 
 
 @pytest.mark.parametrize("train", [300, 512, 600])

@@ -4,11 +4,12 @@ from sklearn import metrics
 
 from dakm import InputError
 from dakm.readers import Labels, read_dataset
+from dakm.tasks import TASKS
 from dakm.workflow.evaluation import score
 
 
 def scored(kind, classes, values, logits, names=None):
-    return score(None, kind, classes, Labels(values, names, np.ones(len(values), bool)), np.arange(len(values)), logits)
+    return score(None, TASKS[kind], classes, Labels(values, names, np.ones(len(values), bool)), np.arange(len(values)), logits)
 
 
 @pytest.mark.parametrize("count", [2, 4])

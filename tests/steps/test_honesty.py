@@ -8,7 +8,8 @@ from sklearn.metrics import recall_score
 from sklearn.model_selection import PredefinedSplit
 
 from dakm import AKMClassifier, InputError, Kernels, MKLClassifier
-from dakm.methods.weightings import weigh
+from dakm.combiners import WEIGHTINGS
+from dakm.methods.alignment import Alignments
 from dakm.readers import read_dataset
 from dakm.runtime import open_runtime
 from dakm.storage.build import BuildOptions, build_store
@@ -147,7 +148,7 @@ def test_constant_kernels_are_dropped():
 
 @pytest.mark.parametrize("name", ["polarization", "align", "alignf"])
 def test_all_zero_kernel_weights_become_uniform(name):
-    np.testing.assert_allclose(weigh(name, -np.ones(4), np.eye(4)), 0.25)
+    np.testing.assert_allclose(WEIGHTINGS[name]().weigh(Alignments(-np.ones(4), -np.ones(4), np.eye(4))), 0.25)
 
 
 @pytest.mark.parametrize("sizes", [(30, 10), (20, 10, 10)])

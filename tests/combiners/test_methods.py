@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 from dakm import AKMClassifier, InputError, MKLClassifier
-from dakm.training.plans import Job
+from dakm.steps.method import Method
 from tests.oracles import centred, gaussian, kernel_problem, one_vs_all, spread, svc, views
 
 RAW = {"kernel": "precomputed", "cv": None, "screen": False, "tol": 1e-5}
@@ -228,7 +228,7 @@ def test_the_final_fit_is_solved_only_at_the_chosen_c(model, monkeypatch):
     train, y, test, _ = kernel_problem(11, 120)
     model = clone(model).set_params(kernel="precomputed", cv=2, tol=1e-5)
     once = clone(model).fit(train, y)
-    monkeypatch.setattr(Job, "refits", False)
+    monkeypatch.setattr(Method, "refits", lambda method, job: False)
     at_every_c = model.fit(train, y)
     assert (once.C_, once.validation_score_) == (at_every_c.C_, at_every_c.validation_score_)
     np.testing.assert_allclose(once.decision_function(test), at_every_c.decision_function(test), atol=2e-3)

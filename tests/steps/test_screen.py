@@ -70,3 +70,22 @@ def test_repeated_samples_of_a_patient_count_once():
     data = {name: x[patient] + 0.05 * rng.normal(size=(480, x.shape[1])) for name, x in with_noise(X, 5, 4).items()}
     assert len(AKMClassifier(C=1).fit(data, y[patient], groups=patient).dropped_kernels_) == 4
     assert len(AKMClassifier(C=1).fit(data, y[patient]).dropped_kernels_) < 4
+
+
+@pytest.mark.parametrize("noise", [0, 20])
+def test_a_view_whose_structure_needs_a_large_c_is_kept(noise):
+    rng = np.random.default_rng(6)
+    board = rng.uniform(0, 4, (400, 2))
+    y = board.astype(int).sum(axis=1) % 2
+    model = AKMClassifier("rbf").fit(with_noise([rng.normal(size=(400, 1)) + 0.8 * y[:, None], board], 7, noise), y)
+    assert model.summary_.z[1] < 4
+    assert set(model.dropped_kernels_) == {f"noise{at}" for at in range(noise)}
+
+
+@pytest.mark.parametrize("weight", [1, 1 / 300, 1e4])
+def test_a_covariate_is_found_among_noise_whatever_the_scale_of_the_weights(weight):
+    rng = np.random.default_rng(7)
+    y, age = rng.integers(2, size=300), 2 * rng.normal(size=(300, 1))
+    data = with_noise([2 * y[:, None] + age + 0.2 * rng.normal(size=(300, 1)), age], 8, 20)
+    model = AKMClassifier("rbf", C=1 / weight).fit(data, y, sample_weight=np.full(300, weight))
+    assert set(model.dropped_kernels_) == {f"noise{at}" for at in range(20)}

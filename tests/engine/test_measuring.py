@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 
 from dakm import Kernels
-from dakm.kernels.kinds import Kernel
+from dakm.kernels.lazy import Kernel, KernelArray
 from dakm.kernels.sources import ArraySource
 from dakm.kernels.mixed import MixedKernels
 from dakm.runtime import open_runtime
@@ -21,7 +21,7 @@ def test_each_tile_is_read_at_most_once_even_when_it_serves_several_widths():
 
     [A, B] = (gaussian(x) for x in views(0, 1100, 2)[0])
     kinds = [Kernel("a", "a"), Kernel("wide", "b", 1.0, 1.0), Kernel("narrow", "b", 1.0, 2.0)]
-    kernels = Kernels.over(Counting({"a": A, "b": -np.log(B)}), kinds)
+    kernels = KernelArray(Counting({"a": A, "b": -np.log(B)}), kinds)
     with open_runtime(1) as runtime:
         sums = measure(MixedKernels(kernels), range(3), np.zeros((1100, 0), np.float32), runtime)
     assert list(reads.values()) == [1] * 12
