@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
-from dakm import Kernels
+from dakm.engine.placement import place
 from dakm.kernels.choice import KernelChoice
 from dakm.runtime import open_runtime
-from dakm.engine.placement import place
 
 MULTI_VIEW = ("flower17", "flower102", "protein_fold", "handwritten", "msrc", "scene15")
 SINGLE_VIEW = ("usps", "orl", "yale", "sonar", "ionosphere", "pima", "wdbc")

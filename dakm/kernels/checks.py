@@ -22,6 +22,7 @@ def check_entries(source: KernelSource, name: str, distance: bool, rows: Indices
     what = describe(name, distance)
     entries = source.original(name, rows, columns)  # which still tells a huge number from infinity
     entries = entries.toarray() if hasattr(entries, "toarray") else entries
+    rows, columns = source.as_given(name, rows, columns)
     bad = ~(np.abs(entries) <= FLOAT32_MAX)
     if bad.any():
         row, column = np.unravel_index(bad.argmax(), bad.shape)

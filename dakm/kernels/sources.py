@@ -38,6 +38,10 @@ class KernelSource:
         """Some entries in the type that the source holds it in."""
         raise NotImplementedError
 
+    def as_given(self, name: str, rows: Indices, columns: Indices) -> tuple[Indices, Indices]:
+        """The numbers by which the user knows these rows and columns."""
+        return rows, columns
+
     def resident(self, name: str) -> Floats | None:
         """The whole matrix, if it lies in memory row by row, as float32 or float64."""
         return None
@@ -122,6 +126,9 @@ class JoinedSource(KernelSource):
     def original(self, name: str, rows: Indices, columns: Indices) -> Any:
         source, own, own_rows, own_columns = self.parts[name]
         return source.original(own, own_rows[rows], own_columns[columns])
+
+    def as_given(self, name: str, rows: Indices, columns: Indices) -> tuple[Indices, Indices]:
+        return self.parts[name][2][rows], self.parts[name][3][columns]
 
     def task_memory(self) -> int:
         return max(source.task_memory() for source, *_ in self.parts.values())

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
+from operator import getitem
 from typing import Any, Self, TypeVar
 
 import threadpoolctl
-from dask.task_spec import DataNode, Task, TaskRef
+from dask.task_spec import DataNode, List, Task, TaskRef, Tuple
 from dask.utils import format_bytes
 
 from dakm import cancel
@@ -104,6 +105,26 @@ class Runtime:
                 keys.append(key := (parts[0][0], len(graph)))
                 graph[key] = Task(key, merge, *map(TaskRef, parts[start : start + FAN_IN]))
         return self._compute(graph, keys, label)[0]
+
+    def shuffle(
+        self,
+        split: Callable[[Item], Sequence[Any]],
+        items: Sequence[Item],
+        merge: Callable[[tuple[Any, list[Any]]], Result],
+        buckets: Sequence[Any],
+        label: str,
+    ) -> list[Result]:
+        """`split` cuts each item into one piece for each bucket, and `merge` is given a bucket and all its pieces.
+
+        The pieces go from task to task, and never through this process.
+        """
+        graph, keys = self._graph(split, items, f"{label} split")
+        pieces = [[(f"piece-{name}", at, bucket) for name, at in keys] for bucket in range(len(buckets))]
+        for bucket, own in enumerate(pieces):
+            graph |= {piece: Task(piece, getitem, TaskRef(key), bucket) for piece, key in zip(own, keys, strict=True)}
+        wanted = [Tuple(DataNode(None, one), List(*map(TaskRef, own))) for one, own in zip(buckets, pieces, strict=True)]
+        merges, keys = self._graph(merge, wanted, label)
+        return list(self._compute(graph | merges, keys, label))
 
     def local(self) -> AbstractContextManager["Runtime"]:
         """A runtime in this process, for work on data that only this process has."""

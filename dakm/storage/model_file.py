@@ -63,10 +63,6 @@ def _get_array(archive: zipfile.ZipFile, found: dict[str, Any]) -> Any:
     return np.frombuffer(archive.read(found["file"]), found["dtype"]).reshape(found["shape"]).copy()
 
 
-def is_model(path: Path) -> bool:
-    return path.suffix == ".dakm" or (zipfile.is_zipfile(path) and zipfile.Path(path, HEADER).exists())
-
-
 def read_model(path: str | os.PathLike[str], kind: type, restore: Callable[[Any], Any]) -> Any:
     """`restore` turns the contents into what is returned. Where it fails, the file counts as damaged."""
     what = f"The model file {path}"

@@ -21,14 +21,14 @@ from benchmarks import peers
 from benchmarks.problems import Problem, fashion, real, synthetic
 from benchmarks.tables import duration, header, row, timed, times
 from dakm import AKMClassifier, MKLClassifier
+from dakm.engine.placement import upper_tiles
 from dakm.estimators.classifiers import C_GRID
+from dakm.kernels.feature_source import FeatureSource
 from dakm.kernels.functions import ChiSquared
 from dakm.kernels.preparation import Preparation
-from dakm.kernels.feature_source import FeatureSource
 from dakm.runtime import open_runtime
 from dakm.solver import Effort, Rows, Solver
 from dakm.solver.mkl import gap_goal
-from dakm.engine.placement import upper_tiles
 from data_sets import fashion_mnist, load
 
 RAW: dict[str, Any] = {"kernel": "precomputed", "cv": None, "screen": False, "n_jobs": 1}
@@ -226,7 +226,11 @@ def chi2(folder: Path) -> Iterator[Result]:
         X = (X / np.maximum(X.sum(axis=1, keepdims=True), 1e-30)).astype(np.float32)
         with open_runtime(1) as runtime:
             ours, found = timed(
-                partial(upper_tiles, FeatureSource({"D": ChiSquared("X", Preparation(), {})}, views := {"X": X}, views), runtime)
+                partial(
+                    upper_tiles,
+                    FeatureSource({"D": ChiSquared("X", Preparation(), {})}, views := {"X": X}, views),
+                    runtime,
+                )
             )
         theirs, expected = timed(partial(additive_chi2_kernel, X))
         yield name, ours, theirs, agree(found.read("D", np.arange(len(X)), np.arange(len(X))), -expected, 1e-4)

@@ -32,5 +32,7 @@ def test_the_commands_name_the_class(dakm):
     assert "positive class case" in dakm("train s.zarr -o m.dakm")
     assert "MAP of the class case" in dakm("evaluate m.dakm s.zarr")
     default, other = (dakm.json(f"evaluate m.dakm s.zarr{more}") for more in ("", " --positive control"))
-    assert [(one["positive"], one["map"]) for one in (default, other)] == [(one["name"], one["ap"]) for one in other["classes"]]
+    assert [(one["positive"], one["map"]) for one in (default, other)] == [
+        (one["name"], one["ap"]) for one in other["classes"]
+    ]
     assert "classes are" in dakm.refuses("evaluate m.dakm s.zarr --positive ill")

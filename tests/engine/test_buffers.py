@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from dakm.runtime import open_runtime
 from dakm.engine.buffers import Buffer, shared_buffer
+from dakm.runtime import open_runtime
 
 
 def test_a_thread_gets_its_own_memory_again_if_that_suits_the_task():

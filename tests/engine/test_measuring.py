@@ -2,12 +2,11 @@ from collections import Counter
 
 import numpy as np
 
-from dakm import Kernels
-from dakm.kernels.lazy import Kernel, KernelArray
-from dakm.kernels.sources import ArraySource
-from dakm.kernels.mixed import MixedKernels
-from dakm.runtime import open_runtime
 from dakm.engine.measuring import measure
+from dakm.kernels.lazy import Kernel, KernelArray
+from dakm.kernels.mixed import MixedKernels
+from dakm.kernels.sources import ArraySource
+from dakm.runtime import open_runtime
 from tests.oracles import cosine, gaussian, views
 
 

@@ -105,8 +105,7 @@ def test_dataframes(make, problem):
     tables = {name: frame[columns] for name, columns in views.items()}
     for fitted in (model, make("rbf").fit(tables, problem.y)):
         assert_array_equal(fitted.predict(tables), fitted.predict([table.to_numpy() for table in tables.values()]))
-        with pytest.raises(InputError, match="View 'a' has the column 't' where training had 'r'"):
-            fitted.predict(tables | {"a": frame[list("tsr")]})
+        assert_allclose(fitted.predict_proba(tables | {"a": frame[list("tsr")]}), fitted.predict_proba(tables))
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "multiscale", "chi2", "laplacian", "intersection", "linear", "poly"])

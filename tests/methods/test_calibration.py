@@ -43,9 +43,7 @@ def test_matches_a_general_optimiser(kind, seed):
 def test_a_single_score_may_have_any_scale():
     scores, targets = sample("multiclass", 0, count=1)
     tiny = scores * np.float32(1e-4)
-    np.testing.assert_allclose(
-        targets.calibrate(tiny).apply(tiny), targets.calibrate(scores).apply(scores), atol=1e-3
-    )
+    np.testing.assert_allclose(targets.calibrate(tiny).apply(tiny), targets.calibrate(scores).apply(scores), atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["multiclass", "multilabel"])

@@ -16,7 +16,11 @@ def by_the_bordered_system(K, y, penalty, train, new):
 @pytest.mark.parametrize("seed", range(3))
 def test_held_out_predictions_are_those_of_fits_without_the_rows(seed):
     rng, everyone = np.random.default_rng(seed), np.arange(60)
-    K, y, penalty = gaussian(rng.normal(size=(60, 3))), np.float32(rng.normal(size=(60, 2)) + 3), rng.uniform(0.05, 1, 60)
+    K, y, penalty = (
+        gaussian(rng.normal(size=(60, 3))),
+        np.float32(rng.normal(size=(60, 2)) + 3),
+        rng.uniform(0.05, 1, 60),
+    )
     ridge, parts = Ridge.fit(K, y, penalty), np.array_split(rng.permutation(60), 4)
     assert_allclose(K @ ridge.coef + ridge.bias, by_the_bordered_system(K, y, penalty, everyone, everyone), atol=1e-3)
     for found, held in ((ridge.held_out(y, parts), parts), (Ridge.fit(K, y, penalty).left_out(y), everyone[:, None])):

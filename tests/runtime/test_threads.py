@@ -6,11 +6,11 @@ import dask
 import pytest
 
 from dakm import cancel
+from dakm.engine import scratch_files, working_kernels
 from dakm.errors import ResourceError
 from dakm.runtime import open_runtime
 from dakm.runtime.base import TASK_ENTRIES
 from dakm.runtime.memory import BASELINE
-from dakm.engine import scratch_files, working_kernels
 
 
 def leaving(megabytes):
@@ -59,9 +59,9 @@ def test_two_threads_give_the_same_model(problem, scratch, source):
 @pytest.mark.parametrize(("source", "method"), [("features", "akm"), ("arrays", "equal"), ("store", "mkl")])
 def test_out_of_core_gives_the_same_model(problem, scratch, monkeypatch, source, method):
     monkeypatch.setattr(working_kernels, "ROW_SHARE", 0.3)  # Less than one kernel.
-    cached, original = [], scratch_files.Reader
+    cached, original = [], scratch_files.RowReader
     monkeypatch.setattr(
-        scratch_files, "Reader", lambda *args: cached.append(list(scratch.glob("*/*"))) or original(*args)
+        scratch_files, "RowReader", lambda *args: cached.append(list(scratch.glob("*/*"))) or original(*args)
     )
     with leaving(13):
         problem.check(source, method, n_jobs=1)

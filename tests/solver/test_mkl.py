@@ -4,7 +4,7 @@ from sklearn.datasets import make_classification
 
 from dakm import MKLClassifier
 from dakm.solver import Effort, Rows, Solver, learn_weights
-from tests.oracles import svm_bounds, gaussian, kernel_problem, mkl_gap, one_vs_all, spread, svc, views
+from tests.oracles import gaussian, kernel_problem, mkl_gap, one_vs_all, spread, svc, svm_bounds, views
 
 
 @pytest.mark.parametrize("p", [1, 1.05, 4 / 3, 2, 4])

@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 
 from dakm import cancel
 from dakm.solver import Effort, RowReader, Rows, Solver
-from tests.oracles import svm_bounds, dual_objective, gaussian, svc, views
+from tests.oracles import dual_objective, gaussian, svc, svm_bounds, views
 
 
 def cached(kernels, budget):

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dakm.tasks.folds import stratified_folds
 from dakm.tasks import Multilabel
 from dakm.tasks.classification import of_classes
+from dakm.tasks.folds import stratified_folds
 
 
 def held(folds):

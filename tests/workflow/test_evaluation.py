@@ -9,7 +9,9 @@ from dakm.workflow.evaluation import score
 
 
 def scored(kind, classes, values, logits, names=None):
-    return score(None, TASKS[kind], classes, Labels(values, names, np.ones(len(values), bool)), np.arange(len(values)), logits)
+    return score(
+        None, TASKS[kind], classes, Labels(values, names, np.ones(len(values), bool)), np.arange(len(values)), logits
+    )
 
 
 @pytest.mark.parametrize("count", [2, 4])
