@@ -122,7 +122,9 @@ class Runtime:
         pieces = [[(f"piece-{name}", at, bucket) for name, at in keys] for bucket in range(len(buckets))]
         for bucket, own in enumerate(pieces):
             graph |= {piece: Task(piece, getitem, TaskRef(key), bucket) for piece, key in zip(own, keys, strict=True)}
-        wanted = [Tuple(DataNode(None, one), List(*map(TaskRef, own))) for one, own in zip(buckets, pieces, strict=True)]
+        wanted = [
+            Tuple(DataNode(None, one), List(*map(TaskRef, own))) for one, own in zip(buckets, pieces, strict=True)
+        ]
         merges, keys = self._graph(merge, wanted, label)
         return list(self._compute(graph | merges, keys, label))
 
