@@ -10,7 +10,7 @@ from operator import getitem
 from typing import Any, Self, TypeVar
 
 import threadpoolctl
-from dask.task_spec import DataNode, List, Task, TaskRef, Tuple
+from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.utils import format_bytes
 
 from dakm import cancel
@@ -110,11 +110,11 @@ class Runtime:
         self,
         split: Callable[[Item], Sequence[Any]],
         items: Sequence[Item],
-        merge: Callable[[tuple[Any, list[Any]]], Result],
+        merge: Callable[[list[Any]], Result],
         buckets: Sequence[Any],
         label: str,
     ) -> list[Result]:
-        """`split` cuts each item into one piece for each bucket, and `merge` is given a bucket and all its pieces.
+        """`split` cuts each item into one piece for each bucket, and `merge` is given [a bucket, its pieces].
 
         The pieces go from task to task, and never through this process.
         """
@@ -122,9 +122,7 @@ class Runtime:
         pieces = [[(f"piece-{name}", at, bucket) for name, at in keys] for bucket in range(len(buckets))]
         for bucket, own in enumerate(pieces):
             graph |= {piece: Task(piece, getitem, TaskRef(key), bucket) for piece, key in zip(own, keys, strict=True)}
-        wanted = [
-            Tuple(DataNode(None, one), List(*map(TaskRef, own))) for one, own in zip(buckets, pieces, strict=True)
-        ]
+        wanted = [List(DataNode(None, one), List(*map(TaskRef, own))) for one, own in zip(buckets, pieces, strict=True)]
         merges, keys = self._graph(merge, wanted, label)
         return list(self._compute(graph | merges, keys, label))
 
