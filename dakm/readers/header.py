@@ -104,6 +104,11 @@ def _is_header(top: list[str], below: list[list[str]]) -> tuple[bool, bool]:
         return bool(top[0]) or (is_index and (0 not in numeric or not any(map(is_fraction, top)))), True
     if len(top) > 2 and is_word(top[0]) and top[1 : len(columns[0]) + 1] == list(columns[0]):
         return True, True
+    has_digit = [any(map(str.isdigit, cell)) for cell in (top[0], *columns[0])]
+    if top[1:2] == ["0"] and is_numbering(top[1:]) and is_word(top[0]) and not has_digit[0] and all(has_digit[1:]):
+        return True, True
+    if len(over) < len(top) and is_numbering(top):
+        return True, False
     fractions = sum(is_fraction(below[0][at]) for at in numeric) / len(numeric)
     if is_numbering(over):  # as pandas writes 0, 1, 2, …
         return len(over) + (over[0] == "0") > (2 if fractions else 4), len(over) == 1 and over != ["0"]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from dakm.readers.delimited import TextTable
 from dakm.readers.names import ID, is_numbering
 from dakm.readers.samples import checked_ids, n_distinct, positions
 from dakm.readers.table import ENOUGH_ROWS, Table
-from dakm.readers.text import DATE, as_text
+from dakm.readers.text import DATE, as_text, is_fraction, is_word
 
 
 @dataclass(frozen=True)
@@ -71,17 +71,16 @@ def settle_headers(tables: Sequence[Table], counts: set[int], known: Sequence[np
         other = table.header.other
         assert other is not None
         top = np.array(table.names or table.head[0])
-        if other.names is None:
-            ids = [*known, *(one.text(column) for one in sure for column in {0, *one.named_ids()})]
-            is_other = table.has_words(0) and any(positions(top[:1], own)[0] >= 0 for own in ids)
-        else:
-            is_other = False
+        ids = chain(known, (one.text(c) for one in sure for c in one.named_ids() or [0] if one.could_be_ids(c)))
+        is_sample = bool(table.names) and is_word(top[0]) and any(positions(top[:1], own)[0] >= 0 for own in ids)
         # A lone 0 above labels that have a class 0 is more likely a label too many, unless pandas wrote the rest.
         is_class = table.names is None and not is_from_pandas and table.head[0] in table.head[1:] and table.width == 1
         n_other = table.n_rows + (1 if table.names else -1)
-        if is_other or (n_other in counts and table.n_rows not in counts and not is_class):
+        if is_sample or (n_other in counts and table.n_rows not in counts and not is_class):
             table.lay_out(other)
-        elif table.width > 1 and table.names is None and top[0] == "0" and not {table.n_rows, n_other} & counts:
+        elif table.names is None and top[0] == "0" and not {table.n_rows, n_other} & counts:
+            if table.width == 1 and not is_fraction(table.head[-1][0]):  # labels, or a list of samples
+                continue
             raise InputError(
                 f"{table.origin} starts with {','.join(top)}, which could be a header, as pandas writes it, or a "
                 "sample. Put a header of names in its place, or above it."
@@ -94,7 +93,8 @@ def assign_ids(tables: Sequence[Table], views: Collection[Table], known: Sequenc
     found = {table: list(_candidates(table, tables, hints)) for table in tables}
     chosen, is_first = list(known), True
     for table, own in found.items():
-        rivals = [one for other in tables if other is not table for one in found[other] if not one.counts]
+        rivals = [one for other in tables if other is not table for one in found[other]]
+        rivals = [one for one in rivals if not one.counts or any(one.matches(o.values) for o in own if not o.counts)]
         # Two views that share a column of whole numbers, row for row, merely share a feature.
         pools = [*chosen, *(one.values for one in rivals if not _is_shared_feature(one, own))]
         match = next((one for ids in pools for one in own if one.matches(ids)), None)

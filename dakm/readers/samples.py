@@ -70,7 +70,9 @@ class Samples:
         elif n_rows != self.count:
             raise InputError(
                 f"{origin} has {n_rows:,} rows, but {self.origin} has {self.count:,}. Expected one row for each "
-                "sample, below at most one header of names. Empty lines do not count: write NA for a missing label."
+                "sample. Empty lines do not count: write NA for a missing label."
+                + " If one starts with a header such as 0, put a name there."
+                * (abs(n_rows - self.count) == 1)
             )
         else:
             rows = np.arange(n_rows)

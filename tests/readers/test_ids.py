@@ -49,6 +49,13 @@ def test_numeric_ids_without_a_header(build):
     check(build(features="x.csv", labels="y.csv:2"))
 
 
+@pytest.mark.parametrize("name", [None, "mouse"])
+def test_numeric_ids_beside_pandas_own_names(build, name):
+    pd.DataFrame(X.to_numpy()).rename_axis(name).to_csv("x.csv")
+    pd.Series(Y).rename_axis(name).iloc[SHUFFLE].to_csv("y.csv", header=bool(name))
+    check(build(features="x.csv", labels="y.csv:2"))
+
+
 @pytest.mark.parametrize("extension", ["csv", "parquet"])
 @pytest.mark.parametrize(
     "index",
