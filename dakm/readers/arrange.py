@@ -10,11 +10,8 @@ from dakm.errors import InputError, listing
 from dakm.readers.dataset import Matrix
 from dakm.readers.faults import dimensions
 from dakm.readers.matrices import Found
-from dakm.readers.names import is_numbering
+from dakm.readers.names import DEFAULT_HEADER, is_numbering
 from dakm.readers.samples import Samples, checked_ids, positions
-
-DEFAULT_HEADER = r"(V|X|Var|col|column)_?(?=\d)"
-"""What R, MATLAB and pandas put before the number of a nameless column."""
 
 
 def reordered(matrix: Matrix, rows: Indices | None, columns: Indices | None = None) -> Matrix:

@@ -10,7 +10,6 @@ from dakm.arrays import Indices
 from dakm.errors import InputError, listing
 from dakm.limits import check_limit
 from dakm.readers.arrange import (
-    DEFAULT_HEADER,
     reordered,
     stacked,
     with_column_ids,
@@ -19,8 +18,8 @@ from dakm.readers.arrange import (
 )
 from dakm.readers.columns import Choice, choose
 from dakm.readers.dataset import TEST, TRAIN, Dataset, Matrix, Role
-from dakm.readers.faults import dimensions, reading
-from dakm.readers.ids import Hints, assign_ids, settle_headers
+from dakm.readers.faults import dimensions
+from dakm.readers.ids import Hints, identify_samples
 from dakm.readers.labels import as_labels, find_labels, read_labels, read_targets
 from dakm.readers.matrices import Found, find_matrices
 from dakm.readers.names import is_numbering
@@ -67,7 +66,7 @@ def read_dataset(
     # Columns are chosen before any matrix is read, so that no view holds a label.
     files = Files(scratch, id_column)
     group_choices = [choose(source, find_groups) for source in files.open([sample_groups] if sample_groups else [])]
-    split_choices = [choose(source, find_splits) for source in files.open(splits)]
+    split_choices = [choose(source, find_splits, may_be_lists=True) for source in files.open(splits)]
     find, read = partial(find_labels, continuous=bool(targets)), read_targets if targets else read_labels
     label_choices = [choose(source, find) for source in files.open([*labels, *targets])]
     test_choices = [choose(source, partial(find, side="test")) for source in files.open([*test_labels, *test_targets])]
@@ -158,25 +157,7 @@ def _find(
     }
     if not any(sources.values()):
         raise InputError("There is nothing to read. Give --kernels, --distances or --features.")
-    every = [*sources["kernel"], *sources["distance"], *sources["features"], *(choice.source for choice in choices)]
-    if side == "train" and not any(set(hints.id_columns) <= set(source.names()) for source in every):
-        raise InputError(f"--id-column is {','.join(hints.id_columns)!r}, but no file has a column of that name.")
-    tables = list(dict.fromkeys(source.contents for source in every if isinstance(source.contents, Table)))
-    views = [source.contents for source in sources["features"] if isinstance(source.contents, Table)]
-    known, counts = ([], set()) if order is None else ([np.array(order, dtype=str)], {len(order)})
-    for source in every:
-        with reading(source.path):
-            if isinstance(table := source.contents, Table):
-                table.as_written |= {c for c, name in enumerate(source.names()) if hints.is_text(name)}
-            else:
-                counts |= {size for variable in table.values() for size in variable.shape}
-                known += source.all_ids()
-    squares = [one.contents for one in sources["kernel"] + sources["distance"] if isinstance(one.contents, Table)]
-    squares = squares if side == "train" else []
-    settle_headers(tables, counts | {table.own_width for table in squares}, known)
-    headers = ([table.name(column) for column in table.data_columns()] for table in squares if table.names)
-    known += [np.array(names) for names in headers if not is_numbering(names, DEFAULT_HEADER)]
-    assign_ids(tables, views, known, hints)
+    identify_samples(sources, choices, hints, side == "train", order)
     return find_matrices(sources, side, n_train, hints)
 
 

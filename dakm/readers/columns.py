@@ -40,9 +40,11 @@ class Choice:
 
     source: Source
     keys: list
+    may_be_lists: bool
+    """The file may list some of the samples, as a split does, and so says nothing about their number."""
 
 
-def choose(source: Source, default: Callable[[Source], list]) -> Choice:
+def choose(source: Source, default: Callable[[Source], list], *, may_be_lists: bool = False) -> Choice:
     """What the selector picks, or else `default`. It is claimed, and so kept out of the features."""
     with reading(source.path):
         keys = source.selected() if source.selector else default(source)
@@ -50,7 +52,7 @@ def choose(source: Source, default: Callable[[Source], list]) -> Choice:
         free = set(source.contents.data_columns())
         keys = [key for key in keys if key in free]
     source.claimed.update(keys)
-    return Choice(source, keys)
+    return Choice(source, keys, may_be_lists)
 
 
 def candidates(source: Source) -> dict:

@@ -4,13 +4,18 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import chain, product
+from typing import TypeGuard
 
 import numpy as np
 
 from dakm.errors import InputError
+from dakm.readers.columns import Choice
+from dakm.readers.dataset import Role
 from dakm.readers.delimited import TextTable
-from dakm.readers.names import ID, is_numbering
+from dakm.readers.faults import reading
+from dakm.readers.names import DEFAULT_HEADER, ID, is_numbering
 from dakm.readers.samples import checked_ids, n_distinct, positions
+from dakm.readers.sources import Source
 from dakm.readers.table import ENOUGH_ROWS, Table
 from dakm.readers.text import DATE, as_text, is_fraction, is_word
 
@@ -61,34 +66,67 @@ class Candidate:
         return shared == most if self.counts else 2 * shared > most
 
 
-def settle_headers(tables: Sequence[Table], counts: set[int], known: Sequence[np.ndarray]) -> None:
-    """Decide by the other files whether a doubtful first row is a header. `counts` are their numbers of samples."""
-    doubtful = [table for table in tables if isinstance(table, TextTable) and table.header.other]
-    sure = [table for table in tables if table not in doubtful]
-    counts = counts | {table.n_rows for table in sure}
-    is_from_pandas = any(table.names and table.names[:2] == ("0", "1") for table in tables)
-    for table in doubtful:
-        other = table.header.other
-        assert other is not None
-        top = np.array(table.names or table.head[0])
-        ids = chain(known, (one.text(c) for one in sure for c in one.named_ids() or [0] if one.could_be_ids(c)))
-        is_sample = bool(table.names) and is_word(top[0]) and any(positions(top[:1], own)[0] >= 0 for own in ids)
-        # A lone 0 above labels that have a class 0 is more likely a label too many, unless pandas wrote the rest.
-        is_class = table.names is None and not is_from_pandas and table.head[0] in table.head[1:] and table.width == 1
-        n_other = table.n_rows + (1 if table.names else -1)
-        if is_sample or (n_other in counts and table.n_rows not in counts and not is_class):
-            table.lay_out(other)
-        elif table.names is None and top[0] == "0" and not {table.n_rows, n_other} & counts:
-            if table.width == 1 and not is_fraction(table.head[-1][0]):  # labels, or a list of samples
-                continue
-            raise InputError(
-                f"{table.origin} starts with {','.join(top)}, which could be a header, as pandas writes it, or a "
-                "sample. Put a header of names in its place, or above it."
-            )
-        counts = counts | {table.n_rows} if table.width > 1 else counts
+def identify_samples(
+    sources: dict[Role, list[Source]], choices: list[Choice], hints: Hints, is_train: bool, order: Sequence[str] | None
+) -> None:
+    """Settle the header and the ids of each table among the files of the training or of the test samples."""
+    matrices = [source for own in sources.values() for source in own]
+    every = [*matrices, *(choice.source for choice in choices)]
+    if is_train and not any(set(hints.id_columns) <= set(source.names()) for source in every):
+        raise InputError(f"--id-column is {','.join(hints.id_columns)!r}, but no file has a column of that name.")
+    tables, squares = _tables(every), _tables(sources["kernel"] + sources["distance"] if is_train else [])
+    for table in tables:
+        table.as_written |= {column for column, name in enumerate(table.names or ()) if hints.is_text(name)}
+    known = [] if order is None else [np.array(order, dtype=str)]
+    counts = {*map(len, known), *(table.own_width for table in squares)}
+    for source in [*matrices, *(choice.source for choice in choices if not choice.may_be_lists)]:
+        with reading(source.path):
+            if not isinstance(source.contents, Table):
+                known += source.all_ids()
+                arrays = (array for one in source.contents.values() for array in one.cells or [one])
+                counts |= {size for array in arrays for size in array.shape[: 1 if len(array.shape) == 2 else None]}
+                counts |= {max(one.shape) for one in source.contents.values() if one.is_vector}
+            elif not _is_doubtful(source.contents):
+                counts.add(source.contents.n_rows)
+    for table in filter(_is_doubtful, tables):
+        _settle_header(table, [other for other in tables if other is not table], counts, known)
+    headers = ([table.name(column) for column in table.data_columns()] for table in squares if table.names)
+    known += [np.array(names) for names in headers if not is_numbering(names, DEFAULT_HEADER)]
+    _assign_ids(tables, _tables(sources["features"]), known, hints)
 
 
-def assign_ids(tables: Sequence[Table], views: Collection[Table], known: Sequence[np.ndarray], hints: Hints) -> None:
+def _tables(sources: list[Source]) -> list[Table]:
+    return list(dict.fromkeys(source.contents for source in sources if isinstance(source.contents, Table)))
+
+
+def _is_doubtful(table: Table) -> TypeGuard[TextTable]:
+    return isinstance(table, TextTable) and table.header.other is not None
+
+
+def _settle_header(table: TextTable, others: list[Table], counts: set[int], known: list[np.ndarray]) -> None:
+    """Decide whether the first row is a header, by the other files' ids and their numbers of samples, `counts`."""
+    other, top = table.header.other, np.array(table.names or table.head[0])
+    assert other is not None
+    columns = (one.text(c) for one in others for c in range(one.width) if one.could_be_ids(c) and one.has_words(c))
+    ids = chain(known, columns, (np.array(one.names) for one in others if one.names and one.width > table.n_rows))
+    is_sample = bool(table.names) and is_word(top[0]) and any(positions(top[:1], own)[0] >= 0 for own in ids)
+    # A lone 0 above labels that have a class 0 is more likely a label too many, unless pandas wrote the rest.
+    is_from_pandas = any(one.names and one.names[:2] == ("0", "1") for one in others)
+    is_class = table.names is None and table.width == 1 and table.head[0] in table.head[1:] and not is_from_pandas
+    n_other = table.n_rows + (1 if table.names else -1)
+    if is_sample or (n_other in counts and table.n_rows not in counts and not is_class):
+        table.lay_out(other)
+    elif table.width == 1 and not is_fraction(table.head[-1][0]):  # labels, or a list of samples
+        return
+    elif table.names is None and top[0] == "0" and not {table.n_rows, n_other} & counts:
+        raise InputError(
+            f"{table.origin} starts with {','.join(top)}, which could be a header, as pandas writes it, or a "
+            "sample. Put a header of names in its place, or above it."
+        )
+    counts |= {table.n_rows} if table.width > 1 else set()
+
+
+def _assign_ids(tables: Sequence[Table], views: Collection[Table], known: Sequence[np.ndarray], hints: Hints) -> None:
     """Give each table its ids, if it has any. `views` are those of features, and `known` the ids from elsewhere."""
     found = {table: list(_candidates(table, tables, hints)) for table in tables}
     chosen, is_first = list(known), True
@@ -144,11 +182,11 @@ def _candidates(table: Table, tables: Sequence[Table], hints: Hints) -> Iterator
     usable = [one for one in usable if not one.counts or not any(o.sure and not o.counts for o in usable)]
     yield from sorted(usable, key=lambda one: table.is_nameless(one.columns[0]) and not table.has_words(one.columns[0]))
     if not any(one.sure and not one.counts for one in usable):  # Ids that repeat are refused, unless they are groups.
-        yield from (one for one in named[:1] if ID.fullmatch(table.name(one.columns[0])) and _is_free(one))
-
-
-def _is_free(one: Candidate) -> bool:
-    return one.columns[0] not in one.table.claimed
+        yield from (
+            one
+            for one in named[:1]
+            if ID.fullmatch(table.name(one.columns[0])) and one.columns[0] in free - table.claimed
+        )
 
 
 def _is_names(one: Candidate) -> bool:

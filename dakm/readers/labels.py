@@ -139,7 +139,7 @@ def _classes(column: Column, samples: Samples) -> np.ndarray:
         )
     first, is_bare = str(column.values[0]), column.name is None and column.ids is None
     is_alone = len(counts) > 2 and [name for name, count in counts.items() if count == 1] == [first]
-    if is_bare and is_alone and is_word(first) and isinstance(column.source.contents, Table):
+    if is_bare and is_alone and (is_word(first) or first == "0") and isinstance(column.source.contents, Table):
         raise InputError(
             f"{column.origin} starts with {first!r}, which could be a class of one sample, or a header above too "
             f"few rows: expected {samples.count:,} labels. If it is a class, put the line 'label' above it."

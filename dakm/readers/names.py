@@ -13,6 +13,8 @@ ID_LIKE = re.compile(
 )
 """A column of ids, if its values differ."""
 FIRST_COLUMN_ID = re.compile(rf"{NAMELESS.pattern}|{ID_LIKE.pattern}|#?FID|index|names?|image|file|axis1", re.I)
+DEFAULT_HEADER = r"(V|X|Var|col|column)_?(?=\d)"
+"""What R, MATLAB and pandas put before the number of a nameless column."""
 FEATURE_NAMES = re.compile(r"feat|col|var|gene|axis0|items", re.I)
 LABEL = re.compile(r"y|gt|gnd|truth|(class|true)?[ _]?labels?|class(es)?|targets?", re.I)
 GROUP = re.compile(r"(sample[ _]?)?groups?|(patient|subject)s?([ _]?id)?", re.I)

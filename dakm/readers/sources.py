@@ -1,6 +1,7 @@
 """From an argument, [NAME=]FILE[:SELECTOR], to the opened file and the parts of it that are meant."""
 
 import re
+import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -96,14 +97,15 @@ class Source:
         folders = ("", key.rpartition("/")[0])
         beside = [n for n in self.contents if n != key and side(n) == side(key) and n.rpartition("/")[0] in folders]
         named = [n for n in beside if n in self.id_names] or [n for n in beside if says(ID, n)]
-        for name in named or (n for n in beside if n not in self.claimed and not FEATURE_NAMES.search(n)):
+        others = [] if self.id_names else [n for n in beside if n not in self.claimed and not FEATURE_NAMES.search(n)]
+        for name in named or others:
             variable, origin = self.contents[name], self.origin(name)
             fits = variable.kind in ("numbers", "text") and variable.is_vector and max(variable.shape) == n_rows
             if named and not fits:
                 raise self.unclear(f"needs {n_rows:,} plain ids in {name!r}, one for each row of {key!r}")
             if fits and (named or variable.kind == "text" or says(FIRST_COLUMN_ID, name)):
                 ids = as_text(variable.read_whole(origin).ravel())
-                if named or n_distinct(ids) > 0.9 * n_rows:
+                if named or n_distinct(ids) == n_rows:
                     return checked_ids(ids, origin)
         return None
 
@@ -176,6 +178,10 @@ def _reader(path: Path) -> Any:
     extensions = next((one for one in READERS if name.endswith(tuple(one.split()))), ".txt")
     if is_packed and extensions not in TEXT_READERS:
         raise InputError(f"{path} is compressed, which dakm undoes only for text. Unpack it.")
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            if sum(not member.startswith("__MACOSX") for member in archive.namelist()) != 1:
+                raise InputError(f"{path} holds more than one file or folder. Unpack it.")
     return resolve_name(f"{__package__}.{READERS[extensions]}")
 
 

@@ -154,6 +154,16 @@ def test_lists_of_numeric_ids_are_not_positions(build):
     assert build(features="x.npz", splits="s.npz").splits["default"].tolist() == [1] * 20 + [3] * 4
 
 
+def test_the_first_entry_of_a_list_is_no_header(build, write):
+    X[:-1].assign(mouse=NAMES[:-1]).to_csv("named.csv", index=False)
+    np.save("x.npy", np.zeros((N - 1, 11)))
+    pd.DataFrame({"mouse": NAMES[:-1], "label": Y[:-1]}).to_csv("y.csv", index=False)
+    for features, labels, entries in (("named.csv", "y.csv", NAMES), ("x.npy", "", list(map(str, range(N))))):
+        write(train_txt="\n".join(entries[:12]), test_txt="\n".join(entries[12:-1]))
+        dataset = build(features=features, labels=labels, splits="train.txt test.txt")
+        assert dataset.splits["default"].tolist() == [1] * 12 + [3] * 11
+
+
 def test_ids_of_new_samples(tmp_path):
     X.assign(store_id=NUMBERS, mouse=NUMBERS + 1).to_csv("x.csv", index=False)
     X.assign(mouse=NUMBERS).iloc[SHUFFLE].assign(mouse=NUMBERS[SHUFFLE] + 1).to_csv("w.csv", index=False)
