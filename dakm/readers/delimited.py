@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,8 @@ from dakm.readers.table import HEAD_ROWS, PANEL_CELLS, Panel, Table, as_panel
 from dakm.readers.text import MISSING, as_word, is_missing, is_number, read_blocks, read_lines
 
 HEAD_CHARACTERS, BLOCK_BYTES = 2**20, 2**24
+END = "\uffff"
+"""Marks the end of a file: no text holds this character."""
 # Also QIIME's row of types, the preamble of a KEEL file, and Excel's sep=; line. #N/A and #12 are cells.
 COMMENT = re.compile(r'[#%][\s#%]|#q2:|@(relation|attribute|inputs?|outputs?|data)\b|"?sep=', re.IGNORECASE)
 # Where commas are decimal, a point becomes a comma, and so is refused.
@@ -56,12 +58,12 @@ class TextFile(Sheet):
         lines = ("" if COMMENT.match(line) and not self._is_sample(line) else line for line in self._lines())
         if self.separator == " ":
             lines = (line.strip().replace("\t", " ") for line in lines)
-        reader, line = csv.reader(lines, delimiter=self.separator, skipinitialspace=True), 1
+        reader, line = csv.reader(chain(lines, [END]), delimiter=self.separator, skipinitialspace=True), 1
         for cells in reader:
-            # A quote that is never closed swallows the rows below it, the last line's end included.
-            if reader.line_num > line and (len(cells) != self._width or cells[-1].count(self.separator) > len(cells)):
+            # A quote that is not closed swallows the rows below it, up to the next quote or to the end.
+            if reader.line_num > line and (len(cells) != self._width or cells[-1].endswith(END)):
                 raise InputError(f"{self.path}, line {line} opens a quote and does not close it.")
-            if any(cells := [cell.strip() for cell in cells]):
+            if cells != [END] and any(cells := [cell.strip() for cell in cells]):
                 yield Row(line, cells)
             line = reader.line_num + 1
 
@@ -125,7 +127,8 @@ class TextTable(Table):
         converting = pyarrow.csv.ConvertOptions(column_types=types, null_values=nulls)
         for number, block in enumerate(read_blocks(path, BLOCK_BYTES)):
             skipped = 0 if number else self.header.first_line - 1
-            options = pyarrow.csv.ReadOptions(column_names=names, skip_rows=skipped, block_size=len(block) // 4 + 2**16)
+            share = max(len(block) // 4, 256 * self.width, 2**16)  # for one thread, which pays for each column
+            options = pyarrow.csv.ReadOptions(column_names=names, skip_rows=skipped, block_size=share)
             parsing.newlines_in_values = b'"' in block
             try:
                 table = pyarrow.csv.read_csv(pa.py_buffer(block), options, parsing, converting)

@@ -8,7 +8,7 @@ from dakm.errors import InputError
 from dakm.readers.names import FIRST_COLUMN_ID, USUAL, is_numbering
 from dakm.readers.text import is_fraction, is_number, is_word
 
-MOST_TITLE_ROWS = 10
+MOST_TITLE_ROWS, ENOUGH_COLUMNS = 10, 1000
 PLINK_COLUMNS: dict[str, tuple[str, ...]] = {".fam": ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")}
 PLINK_COLUMNS |= dict.fromkeys([".eigenvec", ".pheno", ".phen", ".covar", ".qcovar", ".cov"], ("FID", "IID"))
 """The first columns of files that PLINK and GCTA write without a header."""
@@ -90,7 +90,8 @@ def _is_header(top: list[str], below: list[list[str]]) -> tuple[bool, bool]:
     """Whether `top` names the columns of the rows `below`, and whether the text alone makes that sure."""
     if not below:
         return _has_usual_name(top, []) or (len(top) > 1 and all(is_word(cell) or not cell for cell in top)), True
-    columns = list(zip(*below[:20], strict=False))
+    top = top[:ENOUGH_COLUMNS]
+    columns = list(zip(*(row[: len(top)] for row in below[:20]), strict=True))
     numeric = [at for at in range(len(top)) if sum(map(is_number, columns[at])) > sum(map(is_word, columns[at]))]
     over = [top[at] for at in numeric]
     if _has_usual_name(top, below) or 2 * sum(is_word(cell) and not cell.isdigit() for cell in over) > len(over):
@@ -105,7 +106,8 @@ def _is_header(top: list[str], below: list[list[str]]) -> tuple[bool, bool]:
     if len(top) > 2 and is_word(top[0]) and top[1 : len(columns[0]) + 1] == list(columns[0]):
         return True, True
     has_digit = [any(map(str.isdigit, cell)) for cell in (top[0], *columns[0])]
-    if top[1:2] == ["0"] and is_numbering(top[1:]) and is_word(top[0]) and not has_digit[0] and all(has_digit[1:]):
+    is_counted = (top[1:2] == ["0"] or len(top) > 4) and is_numbering(top[1:])
+    if is_counted and is_word(top[0]) and not has_digit[0] and all(has_digit[1:]):
         return True, True
     if len(over) < len(top) and is_numbering(top):
         return True, False

@@ -138,13 +138,11 @@ def _assign_ids(tables: Sequence[Table], views: Collection[Table], known: Sequen
         match = next((one for ids in pools for one in own if one.matches(ids)), None)
         has_rival = bool(known) or any(one.sure or _is_names(one) for one in rivals)
         pick = match or next((one for one in own if one.sure or (has_rival and _is_names(one))), None)
-        if table in views and own and _runs_across(own[0], pools, hints):
-            table.id_columns, table.is_transposed = own[0].columns, True
-            _refuse_total(own[0])
-            chosen.insert(0, np.array(table.names))
+        if table in views and _runs_across(table, own, pools, hints):
+            chosen.insert(0, _transpose(table, pools))
         # Row numbers that no other file refers to say nothing but the position.
         elif pick and (match or not pick.counts or (is_first and not has_rival and not table.index)):
-            _refuse_total(pick)
+            _refuse_total(table, pick.values)
             origin = f"{table.origin}:{','.join(map(table.name, pick.columns))}"
             table.id_columns, table.ids = pick.columns, checked_ids(pick.values, origin, pick.share_distinct == 1)
             chosen += [] if pick.counts else [pick.values]
@@ -201,20 +199,38 @@ def _is_shared_feature(rival: Candidate, own: list[Candidate]) -> bool:
     return not (rival.sure or rival.table.claimed or rival.table.has_words(rival.columns[0])) and any(twins)
 
 
-def _runs_across(first: Candidate, pools: list[np.ndarray], hints: Hints) -> bool:
-    """Whether the samples are in a table's header, and its rows are features."""
-    header = np.array(first.table.names or ("",))
-    if first.counts or len(header) < 2 or is_numbering(header[1:].tolist()):
+def _runs_across(table: Table, own: list[Candidate], pools: list[np.ndarray], hints: Hints) -> bool:
+    """Whether a table's header holds the samples, and its rows are features."""
+    header = np.array(table.names or ("",))
+    if len(header) < 2:
         return False
     if hints.features and not hints.features & set(np.strings.lower(header).tolist()):
-        return 2 * np.isin(np.strings.lower(first.values), list(hints.features)).sum() > len(first.values)
-    in_header = (ids for ids in pools if 2 * (positions(header, ids) >= 0).sum() > min(len(header), len(ids)))
-    return any(not first.matches(ids) for ids in in_header)
+        return 2 * np.isin(np.strings.lower(table.text(_row_names(table))), list(hints.features)).sum() > table.n_rows
+    for ids in pools:
+        shared = (positions(header, ids) >= 0).sum()
+        # A header of 1, 2, 3, … holds small ids by chance.
+        is_chance = is_numbering(header[1:-1].tolist()) and (shared < len(ids) or table.n_rows == len(ids))
+        if 2 * shared > min(len(header), len(ids)) and not is_chance and not any(one.matches(ids) for one in own):
+            return True
+    return False
 
 
-def _refuse_total(pick: Candidate) -> None:
-    if (last := str(pick.values[-1])).casefold() in ("total", "totals", "grand total", "sum"):
-        raise InputError(f"{pick.table.origin} ends with a row called {last!r}, which is not data. Remove it.")
+def _transpose(table: Table, pools: list[np.ndarray]) -> np.ndarray:
+    """Returns the ids in the header. A first column that is not one of the samples names the features."""
+    header, first = np.array(table.names), _row_names(table)
+    has_names = all(positions(header[[first]], ids)[0] < 0 for ids in pools)
+    table.is_transposed, table.id_columns = True, (first,) * has_names
+    _refuse_total(table, table.text(first))
+    return np.delete(header, list(table.id_columns))
+
+
+def _row_names(table: Table) -> int:
+    return (*table.index, 0)[0]
+
+
+def _refuse_total(table: Table, names: np.ndarray) -> None:
+    if (last := str(names[-1])).casefold() in ("total", "totals", "grand total", "sum"):
+        raise InputError(f"{table.origin} ends with a row called {last!r}, which is not data. Remove it.")
 
 
 def _refuse_disagreement(labels: Table, table: Table) -> None:

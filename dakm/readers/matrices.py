@@ -16,6 +16,7 @@ from dakm.readers.faults import dimensions, reading
 from dakm.readers.ids import Hints
 from dakm.readers.sources import Source
 from dakm.readers.table import Table
+from dakm.readers.text import is_number
 from dakm.readers.triangles import from_condensed
 from dakm.readers.variables import BROKEN_LINK, Variable, Variables
 
@@ -107,10 +108,10 @@ def _table_numbers(source: Source, table: Table, wanted: Wanted) -> Variable:
 def _table_columns(source: Source, table: Table, wanted: Wanted) -> list[int]:
     """The chosen columns without the ids and what is claimed. Of new samples, those that training had."""
     named = table.named_ids()
-    spare = {*table.id_columns, *table.claimed, *table.index, *filter(table.is_nameless, named)}
+    spare = {*table.id_columns, *table.claimed, *table.index, *filter(table.is_nameless, range(min(table.width, 4)))}
     columns = [c for c in (source.selected() if source.selector else range(table.own_width)) if c not in spare]
     if table.is_transposed:
-        return [column for column in columns if not table.has_words(column)]
+        return [c for c in columns if c not in named and any(is_number(row[c]) for row in table.head)]
     trained = [c for c in columns if table.names and table.names[c].casefold() in wanted.hints.features]
     if (trained and wanted.role == "features") or source.selector:
         return trained if trained and wanted.role == "features" else columns
@@ -120,7 +121,9 @@ def _table_columns(source: Source, table: Table, wanted: Wanted) -> list[int]:
             f"{table.origin}: the column {table.name(0)} repeats, so it is not the samples' ids. Give it to "
             f"--sample-groups, or choose the features: {table.origin}:2..-1, or {table.origin}:1..-1 to keep it."
         )
-    # PLINK often repeats the ids as the family's.
+    # PLINK puts the parents and the outcome before the genotypes, and often repeats the ids as the family's.
+    if "IID" in source.names():
+        columns = [c for c in columns if table.name(c) not in ("PAT", "MAT", "PHENOTYPE")]
     ids = [row[table.id_columns[0]] for row in table.head] if table.id_columns else None
     return [c for c in columns if c not in named and (c > 1 or [row[c] for row in table.head] != ids)]
 

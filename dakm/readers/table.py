@@ -74,7 +74,7 @@ class Table(ABC):
 
     def is_nameless(self, column: int) -> bool:
         """Whether a column holds the row names or row numbers that R and pandas write unasked."""
-        is_first = column == 0 and self.width > 1
+        is_first = column < self.width - 1 and not any((self.names or ())[:column])
         return bool(self.names and (is_first or column in self.index) and NAMELESS.fullmatch(self.names[column]))
 
     def named_ids(self) -> list[int]:
@@ -141,7 +141,7 @@ class Table(ABC):
             return replace(found, categories=categories)
         if categories:
             raise InputError(f"{self.origin} has a sample in each column, so it must hold only numbers. Transpose it.")
-        features = tuple(self.text(self.id_columns[0]).tolist())
+        features = tuple(self.text(self.id_columns[0]).tolist()) if self.id_columns else None
         return Variable(found.shape[::-1], "numbers", lambda: fetch_across, column_names=features, ids=np.array(header))
 
     def numbers(self, columns: list[int], what: str, gaps: bool) -> Variable:

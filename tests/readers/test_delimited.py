@@ -49,6 +49,7 @@ def test_same_table(build, write, text):
         (CLEAN + "s1,1,2\n", "repeats 's1'"),
         (CLEAN + "Total,8.75,10\n", "'Total'"),
         (CLEAN.replace("s2", '"s2'), "line 3 opens a quote"),
+        ('a,b\n1,x\n2,"y\n3,x\n4,x\n', "line 3 opens a quote"),
         ("a;b\n1.234;5\n2;6\n", "thousands"),
         ("a;b\n1,5;0,5\n2.5;6\n", "one decimal mark"),
         ("age\n1,5\n20,25\n3,5\n", "decimal commas"),

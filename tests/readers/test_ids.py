@@ -186,6 +186,14 @@ def test_samples_across(build, tmp_path):
     assert new.ids.tolist() == NAMES
 
 
+@pytest.mark.parametrize("genes", [["g", "g", "h"], [7157, 55, 101], None])
+@pytest.mark.parametrize("ids", [NAMES, np.arange(N) + 1])
+def test_samples_across_whatever_the_features_are_called(build, genes, ids):
+    pd.DataFrame(X.to_numpy().T, genes, ids).rename_axis("gene").to_csv("x.csv", index=bool(genes))
+    pd.DataFrame({"id": ids, "label": Y}).iloc[SHUFFLE].to_csv("y.csv", index=False)
+    check(build(features="x.csv", labels="y.csv"))
+
+
 def test_ids_as_r_spells_them(build):
     assert positions(np.array(["P-1", "62H", "a b", "a-b", "c"]), np.array(["X62H", "a.b", "P.1"])).tolist() == [
         *(2, 0, -1, -1, -1)
