@@ -146,4 +146,4 @@ def read_groups(choice: Choice, samples: Samples) -> Indices:
     if not (given := is_given(values)).all():
         raise InputError(f"{columns[0].origin} has no group for sample {given.argmin() + 1}. Give every sample one.")
     words, codes = distinct(values)
-    return np.unique(words, return_inverse=True)[1].astype(np.int64)[codes]
+    return np.unique(list(map(plain, words)), return_inverse=True)[1].astype(np.int64)[codes]

@@ -1,7 +1,7 @@
 """Symmetric matrices that are saved by half: triangles in text, PHYLIP, GCTA's binary files and condensed vectors."""
 
 import math
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,8 @@ from dakm.readers.variables import Variable, Variables, check_whole, in_memory
 
 def read_triangle(sheet: Sheet, path: Path, role: str) -> Variables | None:
     """The matrix in a triangle, in a PHYLIP file, or in one of PLINK's with its ids beside it. None for a table."""
-    head, id_file = sheet.head, Path(f"{path}.id")
+    n_titles, id_file = _count_titles(sheet.head), Path(f"{path}.id")
+    head = sheet.head[n_titles:]
     lengths = [len(_given(row)) for row in head]
     is_phylip = len(head) > 2 and lengths[0] == 1 and _given(head[0])[0].isdigit()
     is_phylip = is_phylip and (lengths[1] != 2 or is_word(head[1].cells[0]))
@@ -26,7 +27,7 @@ def read_triangle(sheet: Sheet, path: Path, role: str) -> Variables | None:
     has_header = not is_phylip and (
         not any(map(is_number, head[0].cells)) or head[0].cells[0] == "" != head[1].cells[0]
     )
-    header, rows = _given(head[0]) if has_header else [], list(sheet)[is_phylip or has_header :]
+    header, rows = _given(head[0]) if has_header else [], list(sheet)[n_titles + (is_phylip or has_header) :]
     if is_phylip and len(rows) > int(_given(head[0])[0]):
         rows = _unwrapped(rows)
     is_named = is_phylip or is_word(rows[-1].cells[0]) or rows[-1].cells[0] in header
@@ -36,11 +37,22 @@ def read_triangle(sheet: Sheet, path: Path, role: str) -> Variables | None:
     header = header[1:] if is_named and header and header[0] != names[0] and len(header) > len(names) else header
     ids = list(dict.fromkeys([*header, *names] if is_lower else [*names, *header]) if header else names)
     ids = _plink_ids(id_file).tolist() if id_file.is_file() else list(filter(None, ids))
-    return {"": in_memory(_square([row for row in values if len(row)], len(ids), path, role), ids=_or_none(ids))}
+    return {
+        "": in_memory(
+            _square([row for row in values if len(row)], len(ids), path, role), ids=np.array(ids) if ids else None
+        )
+    }
 
 
-def _or_none(ids: list[str]) -> np.ndarray | None:
-    return np.array(ids) if ids else None
+def _count_titles(head: list[Row]) -> int:
+    """The first rows that are neither numbers, nor a header, nor the lone name at the tip of a triangle."""
+    longest = max((len(_given(row)) for row in head), default=0)
+    for at, (row, below) in enumerate(pairwise(head)):
+        cells = _given(row)
+        is_tip = len(cells) == 1 and " " not in cells[0] and below.line == row.line + 1 and len(_given(below)) == 2
+        if is_tip or len(cells) >= longest - 1 or not cells or all(map(is_number, cells[1:] or cells)):
+            return at
+    return 0
 
 
 def _given(row: Row) -> list[str]:

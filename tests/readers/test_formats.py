@@ -85,8 +85,9 @@ def test_triangles(build, lower, diagonal, form):
 def test_other_halves(build):
     lines("wrapped.phy", [[4], *(r for i in range(4) for r in ([f"Big ape{i}", *D[i, :2]], ["", *D[i, 2:]]))], " ")
     lines("numbered.phy", [[4], *([i + 10, *D[i, :i]] for i in range(4))], " ")
+    lines("titled.csv", [["Distances of apes"], [], *([name, *D[i, : i + 1]] for i, name in enumerate(IDS))], ",")
     np.save("condensed.npy", pdist(X))
-    for file in ("wrapped.phy", "numbered.phy", "condensed.npy"):
+    for file in ("wrapped.phy", "numbered.phy", "titled.csv", "condensed.npy"):
         np.testing.assert_allclose(whole(build(distances=file)), D)
     lines("hollow.txt", ([name, *D[i, :i]] for i, name in enumerate(IDS)))
     with pytest.raises(InputError, match="without its diagonal"):
