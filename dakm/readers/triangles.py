@@ -37,11 +37,9 @@ def read_triangle(sheet: Sheet, path: Path, role: str) -> Variables | None:
     header = header[1:] if is_named and header and header[0] != names[0] and len(header) > len(names) else header
     ids = list(dict.fromkeys([*header, *names] if is_lower else [*names, *header]) if header else names)
     ids = _plink_ids(id_file).tolist() if id_file.is_file() else list(filter(None, ids))
-    return {
-        "": in_memory(
-            _square([row for row in values if len(row)], len(ids), path, role), ids=np.array(ids) if ids else None
-        )
-    }
+    tip = 0 if is_lower else len(values) - 1  # the one row that may hold a name and no number
+    square = _square([row for at, row in enumerate(values) if len(row) or at != tip], len(ids), path, role)
+    return {"": in_memory(square, ids=np.array(ids) if ids else None)}
 
 
 def _count_titles(head: list[Row]) -> int:

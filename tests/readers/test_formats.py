@@ -89,6 +89,9 @@ def test_other_halves(build):
     np.save("condensed.npy", pdist(X))
     for file in ("wrapped.phy", "numbered.phy", "titled.csv", "condensed.npy"):
         np.testing.assert_allclose(whole(build(distances=file)), D)
+    lines("broken.txt", [["a", 0], ["b", 1, 0], ["c", 1, 1, 0], ["Note"], ["d", 1, 1, 1, 0]])
+    with pytest.raises(InputError, match="broken.txt"):
+        build(distances="broken.txt")
     lines("hollow.txt", ([name, *D[i, :i]] for i, name in enumerate(IDS)))
     with pytest.raises(InputError, match="without its diagonal"):
         build(kernels="hollow.txt")
