@@ -110,7 +110,7 @@ class Table(ABC):
         """A whole column, as written if it is kept so, or else as numbers."""
         kept = self._load().get(column)
         if kept is None:
-            return pd.Series(np.array(self._numbers()[:, column]))
+            return pd.Series(np.concatenate([np.array(self._numbers()[rows, column]) for rows in self._spans()]))
         if pa.types.is_nested(kept.type):
             raise InputError(f"{self.origin}: the column {self.name(column)} holds {kept.type}. Leave it out.")
         is_text = pa.types.is_string(kept.type) or pa.types.is_large_string(kept.type)
@@ -126,7 +126,9 @@ class Table(ABC):
             if column in kept:
                 series, is_known = self.column(column), self.name(column).casefold() in categorical
                 levels = all_levels(series) if is_known else self._levels(column, series)
-                self._numbers("r+")[:, column] = column_numbers(series, levels)
+                values = column_numbers(series, levels)
+                for rows in self._spans():
+                    self._numbers("r+")[rows, column] = values[rows]
                 categories |= {} if levels is None else {at: levels}
         picked, header = np.array(columns), self.names and tuple(self.names[column] for column in columns)
 
@@ -146,14 +148,14 @@ class Table(ABC):
 
     def numbers(self, columns: list[int], what: str, gaps: bool) -> Variable:
         """Columns that must hold numbers, since they are `what`. Only with `gaps` may a cell be empty."""
-        found, step = self.matrix(columns), max(1, PANEL_CELLS // len(columns))
-        for start in range(0, self.n_rows, step):
-            is_bad = np.isnan(piece := found.open()((slice(start, start + step), slice(None)))) & (not gaps)
+        found = self.matrix(columns)
+        for rows in self._spans():
+            is_bad = np.isnan(piece := found.open()((rows, slice(None)))) & (not gaps)
             is_bad[:, list(found.categories)] |= ~np.isnan(piece[:, list(found.categories)])
             for row, at in np.argwhere(is_bad)[:1]:
                 word = found.categories[at][int(piece[row, at])] if piece[row, at] >= 0 else None
                 raise InputError(
-                    f"{self.place(start + row)}, column {self.name(columns[at])} "
+                    f"{self.place(rows.start + row)}, column {self.name(columns[at])} "
                     f"{f'holds {word[:40]!r}' if word else 'is empty or NA'}; expected a number, as it is in {what}."
                 )
         return found
@@ -183,6 +185,10 @@ class Table(ABC):
             if len(kept) == len(self.as_written):
                 self._kept = dict(zip(kept, map(pa.chunked_array, zip(*pieces, strict=True)), strict=True))
         return self._kept
+
+    def _spans(self) -> list[slice]:
+        step = max(1, PANEL_CELLS // self.width)
+        return [slice(start, start + step) for start in range(0, self.n_rows, step)]
 
     def _numbers(self, mode: str = "r") -> np.ndarray:
         # A new map for each piece: the pages of a map count as the process's memory for as long as it lives.
