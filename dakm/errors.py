@@ -19,6 +19,10 @@ class ResourceError(DakmError, RuntimeError):
     """Memory, disk or workers cannot carry the job."""
 
 
+class OutlierWarning(UserWarning):
+    """New samples lie far outside the training data."""
+
+
 def listing(items: Iterable[object], most: int = 12) -> str:
     """The first few items, for a message."""
     words = [str(item) for item in items]

@@ -21,6 +21,7 @@ from dakm.estimators.inputs import Inputs
 from dakm.estimators.labels import read_labels
 from dakm.estimators.matching import NewSamples, match
 from dakm.estimators.new_input import index_of_input, new_samples
+from dakm.estimators.outliers import warn_of_outliers
 from dakm.estimators.parameters import make_method, make_settings
 from dakm.estimators.saved import Saved, plain_parameters
 from dakm.estimators.training_input import READY, training_input
@@ -125,7 +126,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def scores_in(self, runtime: Runtime, new: NewSamples) -> Floats:
         """Calibrated scores (samples, columns), in a runtime that is open already."""
-        return scores(self.model_, match(new, self.model_, self.inputs_, self.dropped_kernels_), runtime)
+        found = scores(self.model_, match(new, self.model_, self.inputs_, self.dropped_kernels_), runtime)
+        warn_of_outliers(new, self.model_, self.inputs_)
+        return found
 
     def scored_class(self) -> Any:
         """Of two classes, the one that the validation scores are about; otherwise None."""
