@@ -4,21 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dakm.errors import DakmError, DamagedError, InputError, ResourceError
+    from dakm.errors import DakmError, DamagedError, InputError, OutlierWarning, ResourceError
     from dakm.estimators.analysis import FeatureSpace, alignment, polarization, target_alignment
     from dakm.estimators.classifiers import AKMClassifier, MKLClassifier
     from dakm.estimators.kernels import Kernels
     from dakm.estimators.persistence import load
     from dakm.sweep import run_sweep
+    from dakm.workflow.importance import explain
 
 # Imported on first use, so that `dakm --help` does not wait for scikit-learn, Dask and Numba.
 _HOMES = {
-    "errors": ("DakmError", "DamagedError", "InputError", "ResourceError"),
+    "errors": ("DakmError", "DamagedError", "InputError", "OutlierWarning", "ResourceError"),
     "estimators.analysis": ("FeatureSpace", "alignment", "polarization", "target_alignment"),
     "estimators.classifiers": ("AKMClassifier", "MKLClassifier"),
     "estimators.persistence": ("load",),
     "estimators.kernels": ("Kernels",),
     "sweep": ("run_sweep",),
+    "workflow.importance": ("explain",),
 }
 __all__ = [
     "AKMClassifier",
@@ -28,8 +30,10 @@ __all__ = [
     "InputError",
     "Kernels",
     "MKLClassifier",
+    "OutlierWarning",
     "ResourceError",
     "alignment",
+    "explain",
     "load",
     "polarization",
     "run_sweep",

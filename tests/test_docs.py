@@ -53,7 +53,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse_and_links_lead_somewhere(page):
     for words in (words for language, text in blocks(page) if language == "sh" for words in commands(text)):
-        assert app.parse_args(words, exit_on_error=False)[0].__name__ == words[0]
+        assert app.parse_args(words, exit_on_error=False)[0].__name__ == words[0].replace("-", "_")
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         linked = page.parent / target if target else page
         assert linked.exists(), target

@@ -10,10 +10,12 @@ from cyclopts import App
 
 from dakm.cli import prefork
 from dakm.cli.build import build
+from dakm.cli.cross_validate import cross_validate
 from dakm.cli.data import align, info, verify
 from dakm.cli.demo import demo
 from dakm.cli.display import note, spell_out_missing_characters
 from dakm.cli.evaluate import evaluate
+from dakm.cli.explain import explain
 from dakm.cli.predict import predict
 from dakm.cli.report import report
 from dakm.cli.sweep import sweep
@@ -28,7 +30,10 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-COMMANDS: list[Callable[..., object]] = [demo, build, train, evaluate, predict, sweep, report, align, info, verify]
+COMMANDS: list[Callable[..., object]] = [
+    *(demo, build, train, evaluate, cross_validate, explain, predict),
+    *(sweep, report, align, info, verify),
+]
 for position, command in enumerate(COMMANDS):
     app.command(command, sort_key=position)
 

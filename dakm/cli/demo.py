@@ -36,7 +36,7 @@ def demo(*, json: Flag = False, where: Where = ANYWHERE) -> None:
         store = build_store(str(folder / "digits.zarr"), read_dataset(**files, scratch=folder), BuildOptions(), runtime)
         split, kernels, y = store.split(None), store.kernels(), store.labels.values
         model = fit_split(AKMClassifier(), store, split, runtime)
-        together, alone = evaluate(model, store, split, runtime).accuracy, {}
+        together, alone = vars(evaluate(model, store, split, runtime, intervals=False))["accuracy"], {}
         for at, name in enumerate(kernels.names):
             single = AKMClassifier("precomputed")
             single.fit_in(runtime, kernels[split.train][:, split.train, at], y[split.train])

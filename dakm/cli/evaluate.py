@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dakm.cli.display import as_json, percent, say, table
+from dakm.cli.display import as_json, say, table
 from dakm.cli.options import ANYWHERE, Flag, Where
 
 
@@ -16,7 +16,7 @@ def evaluate(
     json: Flag = False,
     where: Where = ANYWHERE,
 ) -> None:
-    """Score a model on a split's test samples.
+    """Score a model on a split's test samples, with 95% intervals.
 
     Parameters
     ----------
@@ -27,7 +27,7 @@ def evaluate(
     split
         Default: the one that the model was trained on.
     positive
-        Of two classes, the one that average precision is about. Default: 1 or True, or else the rarer.
+        Of two classes, the one that ROC, average precision and calibration are about. Default: as in training.
     json
         Print JSON, with scores between 0 and 1.
     """
@@ -42,15 +42,6 @@ def evaluate(
         found = evaluation.evaluate(estimator, opened, chosen, runtime, positive)
     if json:
         return as_json(found)
-    rows = [(one.name, one.samples, *map(percent, (one.accuracy, one.ap, one.ap_voc, one.f1))) for one in found.classes]
-    table(["class", "samples", "accuracy %", "AP %", "11-point AP %", "F1 %"], rows)
-    say(f"{found.samples:,} test samples{f' of the split {found.split}' if found.split else ''}")
-    of = "" if found.positive is None else f" of the class {found.positive}"
-    names = {
-        "all labels right" if opened.labels.names else "accuracy": found.accuracy,
-        "mean per-class accuracy": found.mean_class_accuracy,
-        f"MAP{of}": found.map,
-        f"MAP{of}, VOC 11-point": found.map_voc,
-        "macro F1": found.macro_f1,
-    }
-    table(["score", "%"], [(name, f"{100 * value:.2f}") for name, value in names.items()])
+    table(*found.column_rows())
+    say(str(found))
+    table(["score", "value", "95% interval"], found.score_rows())

@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -16,7 +16,7 @@ import numpy as np
 
 from dakm.digest import digest
 from dakm.errors import InputError
-from dakm.storage.store import Store
+from dakm.storage.store import Split, Store
 from dakm.sweep.file import DECIMAL_COMMA, known_keys, read_toml
 from dakm.sweep.folder import Index
 from dakm.sweep.parameters import NEEDS, PARAMETERS, Resolver
@@ -31,6 +31,7 @@ class Plan:
     store: Store
     resolver: Resolver
     index: Index
+    split: Callable[[str | None], Split]  # by a name in the index
 
 
 def make_plan(sweep: str | os.PathLike[str] | Mapping[str, Any]) -> Plan:
@@ -60,8 +61,14 @@ def make_plan(sweep: str | os.PathLike[str] | Mapping[str, Any]) -> Plan:
         found |= {digest(parameters): parameters for parameters in resolved}
     with _blaming(origin):
         _refuse_unused(shared, list(found.values()))
+    return plan_of(store, resolver, names, store.split, _named(found))
+
+
+def plan_of(
+    store: Store, resolver: Resolver, splits: list[str | None], split: Callable[[str | None], Split], runs: list[Run]
+) -> Plan:
     versions, metric = {name: version(name) for name in LIBRARIES}, "map" if store.labels.names else "accuracy"
-    return Plan(store, resolver, Index(store.location, store.fingerprint, versions, metric, names, _named(found)))
+    return Plan(store, resolver, Index(store.location, store.fingerprint, versions, metric, splits, runs), split)
 
 
 @contextmanager

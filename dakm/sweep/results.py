@@ -11,6 +11,7 @@ from dakm.sweep.parameters import PARAMETERS
 
 TEST_SCORES = ("accuracy", "mean_class_accuracy", "map", "map_voc", "macro_f1")
 NUMBERS = ("validation_score", *TEST_SCORES, "chosen_C", "seconds")
+PROBABILITY_SCORES = ("roc_auc", "brier", "log_loss", "calibration_error")
 COLUMNS = (
     "run",
     "split",
@@ -22,6 +23,7 @@ COLUMNS = (
     "model",
     "classes",
     "positive_class",
+    *PROBABILITY_SCORES,
 )
 # Class weights also weight the validation samples.
 MEASURE = ("scoring", "class_weight", "positive")
@@ -72,7 +74,7 @@ def make_table(runs: Sequence[Run], rows: Sequence[dict[str, Any]]) -> pd.DataFr
     columns = [*COLUMNS, *(name for name in PARAMETERS if any(name in run.parameters for run in runs))]
     table = pd.DataFrame([row | cells[row["run"]] for row in rows], columns=columns, dtype=object)
     texts = dict.fromkeys(("split", "error", "model", "classes"), "")
-    return table.astype(dict.fromkeys(NUMBERS, float)).fillna(texts)
+    return table.astype(dict.fromkeys(NUMBERS + PROBABILITY_SCORES, float)).fillna(texts)
 
 
 def summarise(runs: Sequence[Run], table: pd.DataFrame, metric: str, info: dict[str, Any]) -> Results:

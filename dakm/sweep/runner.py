@@ -12,8 +12,6 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from dakm import cancel
 from dakm.errors import DakmError, InputError
 from dakm.estimators.base import Classifier
@@ -26,8 +24,9 @@ from dakm.storage.tables import write_csv
 from dakm.sweep.folder import Folder, claim, row_file
 from dakm.sweep.parameters import VALIDATION
 from dakm.sweep.plan import Plan, make_plan
-from dakm.sweep.results import TEST_SCORES, Results, Run
-from dakm.workflow.evaluation import Evaluation, evaluate
+from dakm.sweep.results import Results, Run
+from dakm.workflow.evaluation import evaluate
+from dakm.workflow.outcomes import Evaluation
 from dakm.workflow.stored import fit_split
 
 # Runs in flight. While one calibrates in this process or waits for a shared result, the others feed the workers.
@@ -97,7 +96,7 @@ def carry_out(
                     open_runtime(n_jobs, progress) as runtime,
                     ThreadPool(min(2 * runtime.slots - 1, MOST_AT_ONCE)) as pool,
                 ):
-                    for attempt in pool.imap_unordered(partial(_attempt, plan, plan.store.split(split), runtime), runs):
+                    for attempt in pool.imap_unordered(partial(_attempt, plan, plan.split(split), runtime), runs):
                         _keep(attempt, split, folder)
                         progress("rows", done := done + 1, total)
                         where = f" on {split}" if split else ""
@@ -111,7 +110,8 @@ def _attempt(plan: Plan, split: Split, runtime: Runtime, run: Run) -> Attempt:
         with cancel.working_for(runtime.job):
             estimator = plan.resolver.estimator(run.parameters)
             fit_split(estimator, store, split, runtime, use_validation=run.parameters["cv"] == VALIDATION)
-            evaluation = evaluate(estimator, store, split, runtime) if store.labels.known[split.test].any() else None
+            tested = store.labels.known[split.test].any()
+            evaluation = evaluate(estimator, store, split, runtime, intervals=False) if tested else None
             model_file = as_bytes(estimator.saved())
     except Exception as error:  # Whatever stops one run, the others go on.
         message = str(error) if isinstance(error, DakmError) else f"{type(error).__name__}: {error}"
@@ -135,8 +135,8 @@ def _keep(attempt: Attempt, split: str | None, folder: Folder) -> None:
             "unconverged": int(estimator.summary_.unconverged),
         }
     if evaluation is not None:
-        write_csv(pd.DataFrame(evaluation.classes).rename(columns={"name": "class"}), folder.file(run, split, ".csv"))
-        row |= {name: _finite(getattr(evaluation, name)) for name in TEST_SCORES}
+        write_csv(evaluation.by_column(), folder.file(run, split, ".csv"))
+        row |= {name: _finite(getattr(evaluation, name)) for name in evaluation.measures()}
         row["classes"] = row_file(run, split, ".csv")
     folder.add(run, split, row)
 
