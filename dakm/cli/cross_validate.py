@@ -55,7 +55,9 @@ def cross_validate(
         note(f"Warning: the samples and their groups allow only {outer.folds} folds.")
     # A terminal has progress bars, and a log gets a line per fold.
     log = (lambda line: None) if sys.stderr.isatty() else note
-    with nullcontext(output) if output else TemporaryDirectory(prefix="dakm-folds-") as folder:
+    if where.scratch:
+        where.scratch.mkdir(parents=True, exist_ok=True)
+    with nullcontext(output) if output else TemporaryDirectory(prefix="dakm-folds-", dir=where.scratch) as folder:
         found = outer.summarise(carry_out(outer.plan, Path(folder), where.n_jobs, True, where.cluster(), log))
     if json:
         return as_json(found)

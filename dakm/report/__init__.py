@@ -1,5 +1,6 @@
 """Pictures of a model or a sweep: plain Matplotlib functions, and one HTML page that holds them all."""
 
+from dakm.report.held_out import plot_importance
 from dakm.report.kernels import plot_alignment, plot_block_weights, plot_kernel_weights, plot_support
 from dakm.report.page import write_report
 from dakm.report.sweeps import plot_comparison
@@ -10,6 +11,7 @@ __all__ = [
     "plot_block_weights",
     "plot_comparison",
     "plot_confusion",
+    "plot_importance",
     "plot_kernel_weights",
     "plot_precision_recall",
     "plot_support",

@@ -4,23 +4,34 @@ import textwrap
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dakm.estimators.base import ONLY_PRIORS, Classifier
 from dakm.methods.grouping import SIMILARITIES
 from dakm.methods.screening import CUT
 from dakm.model.summary import Summary
 from dakm.report.fitted import group_of, is_grouped, scored_classes, summary_of, weights_vary
+from dakm.report.held_out import evaluation_section, importance_section
 from dakm.report.kernels import plot_alignment, plot_block_weights, plot_kernel_weights, plot_support
 from dakm.report.parts import Page, Section, Table, count, number, picture
 from dakm.report.validation import plot_confusion, plot_precision_recall, plot_validation
 from dakm.tasks import Multilabel
+from dakm.workflow.evaluation import outcomes_for
+from dakm.workflow.outcomes import Evaluation
 
 COMMONEST_MISTAKES = 10
 
 
-def model_page(model: Classifier, name: str | None) -> Page:
+def model_page(
+    model: Classifier, name: str | None, evaluation: Evaluation | None, importance: pd.DataFrame | None
+) -> Page:
     summary, subtitle = summary_of(model), f"{type(model).__name__}, trained on {model.inputs_}"
-    figures = {}
+    figures, tested = {}, []
+    if evaluation is not None:
+        figures = {f"test {title}": value for title, value, _ in evaluation.score_rows()[:2]}
+        tested.append(evaluation_section(evaluation))
+    if importance is not None:
+        tested.append(importance_section(importance, outcomes_for(model.task_).loss))
     if summary.validation:
         figures[f"validation {model.scoring_name()}"] = number(summary.validation.score)
     kernels = len(summary.kernel_names)
@@ -31,7 +42,7 @@ def model_page(model: Classifier, name: str | None) -> Page:
         figures["C"] = f"{summary.C:g}"
     # A model of the priors alone has no weights or support vectors to show.
     learned = [_weights(model), _support(model), _top_samples(model)] if model.model_.terms else []
-    sections = [_kernels(model), *learned, *_validation(model), _details(model)]
+    sections = [*tested, _kernels(model), *learned, *_validation(model), _details(model)]
     return Page(name or "Model report", subtitle, figures, _notes(model), sections)
 
 
@@ -86,7 +97,11 @@ def _weights(model: Classifier) -> Section:
         pictures.append(picture(plot_kernel_weights, model, f"Each kernel's share of the model, {whose}."))
     if len(summary.blocks) > 1:
         pictures.append(picture(plot_block_weights, model, "Each block's share, the same for every class."))
-    return Section("Weights", pictures=pictures)
+    text = (
+        "Weights say how the model is put together, not what matters: a group's members can share one, whatever each "
+        "is worth. For importance, run dakm explain, or add --store to dakm report."
+    )
+    return Section("Weights", text if pictures else "", pictures)
 
 
 def _support(model: Classifier) -> Section:

@@ -142,8 +142,8 @@ class ClassOutcomes(Outcomes):
         of = "" if positive is None else f" of the class {positive}"
         return {
             "accuracy": Measure("all labels right" if task is Multilabel else "accuracy"),
-            "mean_class_accuracy": Measure("mean per-class accuracy"),
             "roc_auc": Measure(f"ROC AUC{of or ', mean per class'}"),
+            "mean_class_accuracy": Measure("mean per-class accuracy"),
             "map": Measure(f"MAP{of}"),
             "map_voc": Measure(f"MAP{of}, VOC 11-point"),
             "macro_f1": Measure("macro F1"),

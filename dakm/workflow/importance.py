@@ -233,11 +233,12 @@ def _some(new: NewSamples, rows: Indices) -> NewSamples:
 
 
 def views_and_columns(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The two parts of `explain`'s table, for people. A column that several views share is listed once."""
-    whole = table["feature"].isna()
-    columns = table[~whole].groupby(["feature", "importance", "error"], sort=False, dropna=False)["view"]
-    named = columns.agg(lambda views: listing(views, 3)).reset_index()
-    return table[whole].drop(columns="feature"), named[["feature", "view", "importance", "error"]]
+    """The two parts of `explain`'s table, for people. A named column that several views share is listed once."""
+    whole, shared = table["feature"].isna(), dict[Any, list[str]]()
+    for view, feature, *numbers in table[~whole].to_numpy():
+        shared.setdefault((feature, *numbers, isinstance(feature, str) or view), []).append(view)
+    rows = [(feature, listing(views, 3), value, error) for (feature, value, error, _), views in shared.items()]
+    return table[whole].drop(columns="feature"), pd.DataFrame(rows, columns=["feature", "view", "importance", "error"])
 
 
 def _is_importance(path: Path) -> bool:

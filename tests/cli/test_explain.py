@@ -24,3 +24,13 @@ def test_commands_warn_of_a_cohort_in_other_units(dakm, tables):
     for line in ("evaluate m.dakm s.zarr", "explain m.dakm s.zarr", "predict m.dakm --features F.csv -o p.csv"):
         status, _, err = dakm.run(line)
         assert (status, err.count("Warning: New samples lie far outside"), "In 'F', 15 of" in err) == (0, 1, True)
+
+
+def test_the_report_adds_test_scores_and_importance(dakm, model):
+    found = dakm.json("evaluate m.dakm s.zarr")
+    dakm("report m.dakm --store s.zarr -o report.html")
+    page = Path("report.html").read_text()
+    low, high = found["intervals"]["accuracy"]
+    for text in (f"{low:.2%} to {high:.2%}", "ROC of each class", "Calibration", "<h2>Importance", "<td>u</td>"):
+        assert text in page
+    assert "add --store" in dakm.refuses("report m.dakm --split one -o other.html")
