@@ -14,6 +14,7 @@ def build(
     kernels: Several = None,
     distances: Several = None,
     features: Several = None,
+    views: str | None = None,
     kernel: Several = None,
     kernel_params: Several = None,
     standardize: Flag = False,
@@ -46,6 +47,8 @@ def build(
         Files of distance matrices D, used as exp(-D / mean D).
     features
         Files of features, one view each.
+    views
+        Cut a table of features into views: a .gmt file of gene sets, or a table of column and view.
     kernel
         For the features: rbf (default), multiscale, chi2, laplacian, intersection, linear or poly. Several give a
         kernel each; VIEW=KIND or VIEW=KIND,KIND is for one view.
@@ -80,12 +83,13 @@ def build(
     """
     from dakm.cli.describe import describe_store
     from dakm.readers import read_dataset
+    from dakm.readers.gene_sets import cut_dataset
     from dakm.storage.build import BuildOptions, build_store, check_destination
     from dakm.storage.store import Store
 
-    if not features and (kernel or kernel_params or standardize):
+    if not features and (views or kernel or kernel_params or standardize):
         raise InputError(
-            "--kernel, --kernel-params and --standardize are for --features. Kernel files go after --kernels."
+            "--views, --kernel, --kernel-params and --standardize are for --features. Kernel files go after --kernels."
         )
     if split and not standardize:
         raise InputError("--split chooses the rows for --standardize. A file of splits goes after --splits.")
@@ -101,9 +105,13 @@ def build(
         order = None if order is None else order.tolist()
         given |= {"sample_groups": sample_groups, "id_column": id_column}
         dataset = read_dataset(**given, order=order, scratch=runtime.scratch.folder())
-        views = _view_names(dataset)
+        if views:
+            dataset, cut = cut_dataset(dataset, views)
+            if remark := cut.remark(views):
+                note(remark)
+        names = _view_names(dataset)
         options = BuildOptions(
-            _kinds(kernel or [], views), _parameters(kernel_params or []), standardize, split, add, overwrite
+            _kinds(kernel or [], names), _parameters(kernel_params or []), standardize, split, add, overwrite
         )
         built = build_store(store, dataset, options, runtime)
     describe_store(built, json)

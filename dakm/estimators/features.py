@@ -1,5 +1,7 @@
 """Features as input: X as one table for each view."""
 
+import os
+import warnings
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
@@ -74,8 +76,15 @@ def view_columns(views: Any, width: int, names: Sequence[str] | None) -> dict[st
     """The `views` parameter as column numbers."""
     if views is None:
         return {ONLY_VIEW: np.arange(width)}
+    if isinstance(views, str | os.PathLike):
+        from dakm.readers.gene_sets import cut_columns, read_sets  # The readers take a while to import.
+
+        cut = cut_columns(read_sets(os.fspath(views), set(names or ())), names, views, "X")
+        if remark := cut.remark(views):
+            warnings.warn(remark, stacklevel=6)
+        return cut.columns
     if not isinstance(views, Mapping) or not views:
-        raise InputError(f"views is {views!r}, but must be None or a dict from a view's name to its columns.")
+        raise InputError(f"views is {views!r}, but must be None, a dict from a view's name to its columns, or a file.")
     positions = {name: at for at, name in enumerate([] if names is None else names)}
     found = {}
     for view, columns in views.items():

@@ -23,9 +23,7 @@ class Columns:
             places = list(range(view.width)) if view.columns is None else view.columns.tolist()
             keys: Any = places
             if view.columns is None:
-                keys = (
-                    zip(names, _fingerprints(table.features), strict=True) if names else ((name, at) for at in places)
-                )
+                keys = zip(names, fingerprints(table.features), strict=True) if names else ((name, at) for at in places)
             self.numbers[name] = np.array([known.setdefault(key, len(known)) for key in keys])
             self.labels[name] = list(names or places)
         self.vary = np.zeros(len(known), bool)  # Shuffling any other column changes nothing.
@@ -42,7 +40,8 @@ class Columns:
         return {name: found for name, own in self.numbers.items() if len(found := np.flatnonzero(wanted[own]))}
 
 
-def _fingerprints(features: Features) -> list[int]:
+def fingerprints(features: Features) -> list[int]:
+    """A number for each column, which equal columns share."""
     if sp.issparse(features):
         return [hash(value) for value in (features.T @ np.random.default_rng(0).random(features.shape[0])).tolist()]
     return [hash(column.tobytes()) for column in features.T]

@@ -1,5 +1,6 @@
 """Predicting samples from users' files."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,9 @@ from dakm.estimators.inputs import View
 from dakm.estimators.matching import NewSamples, with_training_columns
 from dakm.kernels.tables import Table
 from dakm.readers import Dataset, Matrix
+from dakm.readers.gene_sets import positions_by_name, views_of
 from dakm.storage.inspection import FileSource, file_table
+from dakm.workflow.columns import fingerprints
 
 
 def file_samples(estimator: Classifier, dataset: Dataset) -> NewSamples:
@@ -24,8 +27,41 @@ def file_samples(estimator: Classifier, dataset: Dataset) -> NewSamples:
         names = getattr(estimator, "feature_names_in_", None)
         whole = View(None, estimator.n_features_in_, None, None if names is None else tuple(names))
         return NewSamples(tables=cut_views(with_training_columns(_table(features[0], whole), whole), columns))
+    features = _with_sets_cut(features, views)
     by_position = iter(views.values())
     return NewSamples(ready, {one.name: _table(one, views.get(one.name, next(by_position, None))) for one in features})
+
+
+def _with_sets_cut(features: list[Matrix], views: Mapping[str, View]) -> list[Matrix]:
+    """If one table was cut into several views for training, as by gene sets, the same of the table given for them."""
+    given = {matrix.name for matrix in features}
+    wanted = {name: view for name, view in views.items() if name not in given}
+    spare = [matrix for matrix in features if matrix.name not in views]
+    if len(spare) != 1 or len(wanted) < 2 or not spare[0].column_names or not _from_one_table(wanted.values()):
+        return features
+    table, sets = spare[0], {name: view.column_names or () for name, view in wanted.items()}
+    needed, present = dict.fromkeys(column for own in sets.values() for column in own), set(spare[0].column_names)
+    lacking = [column for column in needed if column not in present]
+    if any(present.isdisjoint(own) for own in sets.values()) and 2 * len(lacking) >= len(needed):
+        return features  # Then it is one view under another name.
+    if lacking:
+        raise InputError(f"{table.origin} lacks {len(lacking):,} of the training columns, such as {lacking[0]!r}.")
+    cut = views_of(table, positions_by_name(sets, spare[0].column_names))
+    return [*cut, *(matrix for matrix in features if matrix is not table)]
+
+
+def _from_one_table(views: Iterable[View]) -> bool:
+    """Whether a column's name means the same in all views, as it does not in two layers with the same genes."""
+    seen: dict[str, set[int]] = {}
+    for view in views:
+        if view.column_names is None:
+            return False
+        own: dict[str, set[int]] = {}
+        for name, values in zip(view.column_names, fingerprints(view.support), strict=True):
+            own.setdefault(name, set()).add(values)
+        if any(seen.setdefault(name, values) != values for name, values in own.items()):
+            return False
+    return True
 
 
 def _kernels(matrix: Matrix) -> Any:
