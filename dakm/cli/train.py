@@ -31,6 +31,7 @@ def train(
         Print JSON.
     """
     from dakm.cli.describe import describe_model
+    from dakm.runtime.journal import Journal
     from dakm.storage.outputs import MODEL, check_output
     from dakm.storage.store import Store
     from dakm.workflow.stored import fit_split
@@ -39,8 +40,11 @@ def train(
     chosen, labels = opened.split(split), opened.labels
     estimator = method.estimator([0, 1] if labels.names else list(set(labels.values.tolist())))
     check_output(output, MODEL)
+    journal = Journal(output.parent / f".{output.name}.unfinished", [opened.fingerprint, chosen.name, repr(method)])
     with where.runtime() as runtime:
+        runtime.journal = journal
         fit_split(estimator, opened, chosen, runtime, use_validation=method.cv is None).save(output)
+    journal.remove()
     seconds = time.perf_counter() - started
     describe_model(estimator, json, model=str(output), seconds=seconds)
     if not json:

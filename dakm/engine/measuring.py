@@ -8,6 +8,7 @@ import numpy as np
 
 from dakm.arrays import Floats
 from dakm.digest import digest
+from dakm.engine.placement import lasting_name
 from dakm.kernels.mixed import MixedKernels
 from dakm.kernels.sources import TILE
 from dakm.methods.alignment import Sums
@@ -18,7 +19,10 @@ from dakm.runtime.base import TASK_ENTRIES
 def measure(mixed: MixedKernels, which: Sequence[int], vectors: Floats, runtime: Runtime) -> Sums:
     """The sums of some of the mixed kernels. Each tile on or above the diagonal is read once, and no other."""
     key = "sums", mixed.identity, tuple(which), digest(vectors)
-    return runtime.once(key, partial(_measure, mixed, list(which), vectors, runtime))
+    name = lambda: digest(lasting_name(mixed, runtime), str(key[2:]))  # noqa: E731
+    return runtime.once(
+        key, partial(runtime.journal.once, name, partial(_measure, mixed, list(which), vectors, runtime))
+    )
 
 
 def _measure(mixed: MixedKernels, which: list[int], vectors: Floats, runtime: Runtime) -> Sums:

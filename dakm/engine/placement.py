@@ -4,17 +4,18 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
+from dask.tokenize import tokenize
 
 from dakm import cancel
 from dakm.arrays import Floats, is_sparse
+from dakm.digest import digest
 from dakm.engine.working_kernels import require_room
 from dakm.errors import InputError
 from dakm.kernels.checks import check_role
-from dakm.kernels.feature_source import FeatureSource
 from dakm.kernels.lazy import Kernel, KernelArray
+from dakm.kernels.mixed import MixedKernels
 from dakm.kernels.sources import TILE, ArraySource, JoinedSource, KernelSource, UpperTiles, tile_samples
 from dakm.kernels.survey import Survey, inspect, survey
 from dakm.runtime import Runtime
@@ -51,8 +52,12 @@ def place(kernels: KernelArray, runtime: Runtime, convert: bool = False) -> Plac
         if not kernels.source.checked:
             with runtime.local() as local:
                 kernels, surveys = _checked(kernels, local, convert and not runtime.remote)
-        if runtime.remote or kernels.source.computed:
+        if kernels.source.computed:
+            runtime.require_memory(kernels.source.task_memory(), "A tile of features")
+        if kernels.source.computed and not runtime.remote:
             kernels = _keep(kernels, runtime)
+        # Features go to the workers. Matrices are larger than the working kernels that are made from them, and stay.
+        runtime.share(kernels.source, send=kernels.source.computed)
     means = {name: found.mean for name, found in surveys.items()}
     pending = [kernel for kernel in kernels.kernels if kernel.from_distance and kernel.rate is None]
     for name in {kernel.matrix for kernel in pending} - set(means):
@@ -99,18 +104,25 @@ def _survey_matrices(kernels: KernelArray, wanted: list[Kernel], runtime: Runtim
 
 
 def _keep(kernels: KernelArray, runtime: Runtime) -> KernelArray:
-    """Compute the matrices once: into memory if they fit and tasks share it, else into a store in scratch."""
+    """Compute the matrices once: into memory if they fit, else into a store in scratch."""
     rows = kernels.rows
     chosen = JoinedSource({name: (kernels.source, name, rows, rows) for name in kernels.matrices})
     m = len(kernels)
-    if kernels.source.computed:
-        runtime.require_memory(kernels.source.task_memory(), "A tile of features")
     if runtime.reserve(2 * m * (m + TILE) * len(chosen.names)):
         matrices: KernelSource = upper_tiles(chosen, runtime)
     else:
         with writing(runtime.scratch.location, REMEDY):
-            matrices = _temporary_store(kernels, chosen, runtime)
+            matrices = _temporary_store(chosen, runtime)
+    runtime.shared["origin", matrices.identity] = matrices, chosen
     return KernelArray(matrices, kernels.kernels)
+
+
+def lasting_name(mixed: MixedKernels, runtime: Runtime) -> str:
+    """Name the kernels by their contents. Unlike their identity, this holds from one process to the next."""
+    source = mixed.base.source
+    origin = runtime.shared.get(("origin", source.identity), (source, source))[1]
+    own = origin.identity if origin.stored else tokenize(origin)
+    return digest(own, str(mixed.base.identity[1:]), mixed.identity[1:])
 
 
 def upper_tiles(matrices: KernelSource, runtime: Runtime) -> UpperTiles:
@@ -128,36 +140,16 @@ def _upper_panel(matrices: KernelSource, item: tuple[str, int]) -> dict[tuple[st
     return tiles
 
 
-def _temporary_store(kernels: KernelArray, chosen: KernelSource, runtime: Runtime) -> KernelSource:
-    from dakm.storage.manifest import Manifest, MatrixEntry, Ref, ViewEntry, write_manifest
+def _temporary_store(chosen: KernelSource, runtime: Runtime) -> KernelSource:
+    from dakm.storage.manifest import Manifest, MatrixEntry, Ref, write_manifest
     from dakm.storage.store import StoreSource
     from dakm.storage.tiles import write_matrices
-    from dakm.storage.views import StoredView, write_view
 
     m, folder = chosen.shape[0], runtime.scratch.folder()
     require_disk(folder, 4 * m * m * len(chosen.names), REMEDY)
     location = str(folder / f"input-{uuid.uuid4().hex[:8]}.zarr")
     write_manifest(location, None)
-    runtime.everywhere(_check_shared, Path(location))
     refs = {name: Ref(f"kernels/{at}", f"{location}:{at}") for at, name in enumerate(chosen.names)}
-    source, everyone = kernels.source, [np.arange(m, dtype=np.int64)]
-    if isinstance(source, FeatureSource) and runtime.remote:
-        views = {}
-        for at, (name, features) in enumerate(source.left.items()):
-            entry = ViewEntry(Ref(f"features/{at}", f"{location}:{at}"), features.shape[1], is_sparse(features))
-            write_view(location, entry, m, lambda rows, features=features: features[kernels.rows[rows]])  # type: ignore[misc]
-            views[name] = StoredView(location, entry, m)
-        means = write_matrices(location, FeatureSource(source.functions, views, views), refs, everyone, runtime)
-    else:
-        with runtime.local() as local:
-            means = write_matrices(location, chosen, refs, everyone, local)
+    means = write_matrices(location, chosen, refs, [np.arange(m, dtype=np.int64)], runtime)
     entries = {name: MatrixEntry(ref, distance=False, means=means[name]) for name, ref in refs.items()}
     return StoreSource(location, Manifest((m, m), matrices=entries))
-
-
-def _check_shared(location: Path) -> None:
-    if not location.exists():
-        raise InputError(
-            f"cannot see {location.parent.parent}, where arrays in memory are put for the workers. Set Dask's "
-            "temporary-directory to a folder that all hosts share, or train from a store."
-        )

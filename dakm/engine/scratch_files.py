@@ -1,98 +1,102 @@
-"""Working kernels that do not fit memory, or that workers share, in each host's scratch folder."""
+"""A working kernel as a file in a host's scratch folder: m rows of float32, the diagonal, and the rows' checksums.
+
+It is written in patches that do not overlap, by the workers of that host alone, and gets its name when it is whole.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from dakm import cancel
-from dakm.arrays import Floats
-from dakm.kernels.mixed import MixedKernels
-from dakm.kernels.sources import TILE
+from dakm.arrays import Floats, Indices
+from dakm.errors import ResourceError
 from dakm.runtime.scratch import REMEDY, Scratch, writing
 from dakm.solver import RowReader
 
 
-@dataclass(frozen=True)
-class ScratchFiles:
-    """Some of the mixed kernels as raw float32 files: m rows, then the diagonal.
+class Patch(NamedTuple):
+    """Rows of 32-bit words that go into a file, the first at word `start` and the others `stride` words apart."""
 
-    Any task that needs them helps to write them, panel by panel under file locks. So a host holds one copy whatever its
-    number of workers, a host that joins late makes its own, and the panel of a killed worker is simply done again.
-    """
+    file: str
+    start: int
+    stride: int
+    values: Floats
 
-    mixed: MixedKernels
-    which: tuple[int, ...]
-    scratch: Scratch
-    name: str
-    strip: int  # tiles of each kernel that are held before they are written
 
-    def path(self, at: int | str) -> Path:
-        return self.scratch.location / f"{self.name}-{at}"
+def patches_of(file: str, m: int, top: int, left: int, strip: int, values: Floats) -> list[Patch]:
+    """Lay out a part of a kernel. A row's checksum is a sum of words, of which each strip of columns has a share."""
+    patches, sums = [Patch(file, top * m + left, m, values)], _sums(values)
+    if left <= top < left + values.shape[1]:
+        diagonal = values.diagonal(top - left).copy()
+        patches.append(Patch(file, m * m + top, m, diagonal[None]))
+        sums += _marks(diagonal, top)
+    return [*patches, Patch(file, (m + 1 + strip) * m + top, m, sums[None])]
 
-    def mapped(self, at: int) -> Floats:
-        return np.memmap(self.path(at), np.float32, "r", shape=(len(self.mixed.base),) * 2)
 
-    @contextmanager
-    def reader(self, at: int) -> Iterator[RowReader]:
-        m = len(self.mixed.base)
-        with self.path(at).open("rb", buffering=0) as file:
+def write(scratch: Scratch, patches: list[Patch]) -> None:
+    with writing(scratch.location, REMEDY):
+        for patch in patches:
+            (path := scratch.own(patch.file)).touch()
+            whole = patch.values.shape[1] == patch.stride
+            with path.open("r+b") as file:
+                for row, words in enumerate([patch.values] if whole else patch.values):
+                    file.seek(4 * (patch.start + row * patch.stride))
+                    file.write(words.data)
 
-            def read(row: int, out: Floats) -> None:
-                file.seek(4 * m * row)
-                if file.readinto(out.data) != out.nbytes:
-                    raise OSError(f"The scratch file {file.name} was cut short while in use.")
 
-            read(m, diagonal := np.empty(m, np.float32))
-            yield RowReader(diagonal, read)
+def finish(scratch: Scratch, names: dict[str, str]) -> None:
+    """Rename whole files. A task that was given up may have done so already, and later patches began a new file."""
+    for partial, name in names.items():
+        if not scratch.own(name).exists():
+            scratch.own(partial).replace(scratch.own(name))
 
-    def fill(self, only: int | None = None) -> None:
-        """Make sure that one panel is written, or all of them."""
-        if self.path("complete").exists():
-            return
-        self.scratch.folder()
-        panels = self.mixed.base.panels(self.mixed.base.rows)
-        pending = list(range(len(panels))) if only is None else [only]
-        with writing(self.scratch.location, REMEDY):
-            patience = 0.0
-            while pending := [panel for panel in pending if not self._try_panel(panel, panels, patience)]:
-                patience = 0.1
-            if only is None:
-                self.path("complete").touch()
 
-    def _try_panel(self, panel: int, panels: list[slice], patience: float) -> bool:
-        cancel.check()
-        done = self.path(f"done-{panel}")
-        try:
-            if not done.exists():
-                with FileLock(self.path(f"lock-{panel}"), timeout=patience):
-                    if not done.exists():
-                        self._write_panel(panels[panel], panels)
-                        done.touch()
-        except Timeout:
-            return False
-        return True
+def mapped(path: Path, m: int) -> Floats:
+    _check_whole(path, m)
+    return np.memmap(path, np.float32, "r", shape=(m, m))
 
-    def _write_panel(self, rows: slice, panels: list[slice]) -> None:
-        m, height = len(self.mixed.base), rows.stop - rows.start
-        held = np.empty((len(self.which), height, min(m, self.strip * TILE)), np.float32)
-        for first in range(0, len(panels), self.strip):
-            strip = panels[first : first + self.strip]
-            left, right = strip[0].start, strip[-1].stop
-            for columns in strip:
-                for at, tile in self.mixed.read(self.which, rows, columns):
-                    held[self.which.index(at), :, columns.start - left : columns.stop - left] = tile
-            for at, values in zip(self.which, held[:, :, : right - left], strict=True):
-                self.path(at).touch()
-                with self.path(at).open("r+b") as file:
-                    pieces = [(rows.start + row, left, values[row]) for row in range(height)]
-                    if right - left == m:
-                        pieces = [(rows.start, 0, values)]
-                    if left <= rows.start < right:
-                        pieces.append((m, rows.start, values.diagonal(rows.start - left).copy()))
-                    for row, column, piece in pieces:
-                        file.seek(4 * (row * m + column))
-                        file.write(piece)
+
+@contextmanager
+def reader(path: Path, m: int) -> Iterator[RowReader]:
+    """Serve the rows, each of which is checked when it is first read."""
+    (diagonal, expected), checked = _tail(path, m), np.zeros(m, bool)
+    with path.open("rb", buffering=0) as file:
+
+        def read(row: int, out: Floats) -> None:
+            file.seek(4 * m * row)
+            if file.readinto(out.data) != out.nbytes or not (checked[row] or _sums(out) == expected[row]):
+                raise _damage(path)
+            checked[row] = True
+
+        yield RowReader(diagonal, read)
+
+
+@lru_cache(1024)
+def _check_whole(path: Path, m: int) -> None:
+    """Check a file once in each process."""
+    if (_tail(path, m)[1] != _sums(np.memmap(path, np.float32, "r", shape=(m, m)))).any():
+        raise _damage(path)
+
+
+def _tail(path: Path, m: int) -> tuple[Floats, Indices]:
+    """Return the diagonal, and what the words of each row must add up to."""
+    if (size := path.stat().st_size) % (4 * m) or size < 4 * m * (m + 2):
+        raise _damage(path)
+    tail = np.fromfile(path, np.float32, offset=4 * m * m).reshape(-1, m)
+    return tail[0].copy(), _sums(tail[1:].T) - _marks(tail[0], 0)
+
+
+def _sums(values: Floats) -> Indices:
+    return values.view(np.uint32).sum(axis=-1, dtype=np.uint32)
+
+
+def _marks(diagonal: Floats, top: int) -> Indices:
+    """The checksum also covers the diagonal, and the row's number, so that a row of zeros never passes for another."""
+    return diagonal.view(np.uint32) + np.arange(top + 1, top + 1 + len(diagonal), dtype=np.uint32)
+
+
+def _damage(path: Path) -> ResourceError:
+    return ResourceError(f"The scratch file {path} fails its checksum. Check that disk, or choose another --scratch.")

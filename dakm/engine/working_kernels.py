@@ -1,7 +1,6 @@
-"""The kernels that the solver works on: weighted sums, written once, into memory or each host's scratch folder."""
+"""The kernels that the solver works on: weighted sums, computed once, into memory or the hosts' scratch folders."""
 
-import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -11,26 +10,33 @@ import numpy as np
 
 from dakm.arrays import Floats
 from dakm.digest import digest
+from dakm.engine import scratch_files
 from dakm.engine.buffers import Buffer
-from dakm.engine.scratch_files import ScratchFiles
+from dakm.engine.supply import supply
+from dakm.errors import ResourceError
 from dakm.kernels.mixed import MixedKernels, Mixture
-from dakm.kernels.sources import TILE
 from dakm.kernels.tiles import transposed
 from dakm.runtime import Runtime
+from dakm.runtime.base import Arrived
+from dakm.runtime.hosts import deal
+from dakm.runtime.scratch import REMEDY, require_disk
 from dakm.solver import Rows
 
+# Rounds in a row that may bring no result, because hosts were lost.
+ATTEMPTS = 4
 # The share of a task's memory that goes to rows of kernels. Most of the rest holds the working set's submatrix.
 ROW_SHARE = 0.55
 
 
 @dataclass(frozen=True)
 class WorkingKernel:
-    """`factor` times a matrix, which is in memory or is one of some scratch files."""
+    """`factor` times a matrix in memory, or a file that `run_beside` brings to the hosts that need it."""
 
     matrix: Any = None
     factor: float = 1.0
-    files: ScratchFiles | None = None
-    at: int = 0
+    file: str = ""
+    scratch: Any = None
+    weights: Any = None  # of a file's kernel, over the mixed kernels
 
 
 def materialise(mixed: MixedKernels, weights: Floats, runtime: Runtime, by_rows: bool) -> list[WorkingKernel]:
@@ -49,15 +55,49 @@ def materialise(mixed: MixedKernels, weights: Floats, runtime: Runtime, by_rows:
             else:
                 missing[key] = row
         if missing:
-            sums = mixed.extended(Mixture(np.array(list(missing.values()))))
-            runtime.shared.update(zip(missing, _write(sums, range(len(mixed), len(sums)), runtime), strict=True))
+            runtime.shared.update(zip(missing, _make(mixed, np.array(list(missing.values())), runtime), strict=True))
         return [runtime.shared[key] for key in keys]
+
+
+def run_beside(
+    mixed: MixedKernels,
+    needs: Sequence[Sequence[WorkingKernel]],
+    function: Callable[[Any], Any],
+    items: Sequence[Any],
+    label: str,
+    arrived: Arrived,
+    runtime: Runtime,
+) -> None:
+    """Run each item on a host that holds the working kernels that it needs, and hand the results to `arrived`."""
+    weights = {one.file: one.weights for own in needs for one in own if one.file}
+    if not weights:
+        runtime.map_on(None, function, items, label, arrived)
+        return
+    left, fruitless = list(range(len(items))), 0
+    while left:
+        files = [frozenset(one.file for one in needs[at] if one.file) for at in left]
+        with runtime.lock("workspace"):
+            chosen = deal(files, hosts := runtime.hosts())
+            lacking = {
+                (name, host) for own, host in zip(files, chosen, strict=True) for name in own - host.files.keys()
+            }
+            takers = {name: own for name in weights if (own := [host for host in hosts if (name, host) in lacking])}
+            ready = not takers or supply(mixed, weights, takers, hosts, runtime)
+        note = lambda at, result, left=left: arrived(left[at], result)  # noqa: E731
+        done = runtime.map_on(chosen, function, [items[at] for at in left], label, note) if ready else {}
+        left, fruitless = [item for at, item in enumerate(left) if at not in done], 0 if done else fruitless + 1
+        if fruitless == ATTEMPTS:
+            raise ResourceError(
+                f"Workers died {ATTEMPTS} times in a row in the step '{label}'. If they ran out of memory, raise "
+                "--memory-limit; their logs give the cause."
+            )
 
 
 def require_room(m: int, count: int, runtime: Runtime) -> None:
     """Refuse, before any pass over the kernels, `count` working kernels that fit neither memory nor scratch."""
     if not runtime.fits(4 * m * m * count):
-        runtime.require_scratch(4 * m * (m + 1) * count)
+        for host in (hosts := runtime.hosts()):
+            require_disk(host.folder, 4 * m * (m + 2) * -(-count // len(hosts)), REMEDY, host.free)
 
 
 def lies_in_memory(mixed: MixedKernels) -> bool:
@@ -76,20 +116,14 @@ def _in_place(mixed: MixedKernels, weights: Floats, by_rows: bool) -> WorkingKer
     )
 
 
-def _write(mixed: MixedKernels, which: range, runtime: Runtime) -> list[WorkingKernel]:
+def _make(mixed: MixedKernels, weights: Floats, runtime: Runtime) -> list[WorkingKernel]:
     m, panels = len(mixed.base), mixed.base.panels(mixed.base.rows)
-    if runtime.reserve(4 * m * m * len(which)):
-        matrices = {at: np.empty((m, m), np.float32) for at in which}
-        triangle = [panels[at:] for at in range(len(panels))]
-        runtime.map(partial(_write_upper, mixed, matrices), triangle, "represent", mixed.base.entries)
-        return [WorkingKernel(matrix) for matrix in matrices.values()]
-    tiles = 4 * min(m, TILE) ** 2 * len(which)
-    runtime.require_memory(3 * tiles, f"Writing {len(which)} working kernels")
-    runtime.require_scratch(4 * m * (m + 1) * len(which))
-    strip = max(1, min(runtime.task_memory // 4, 2**27) // tiles)
-    files = ScratchFiles(mixed, tuple(which), runtime.scratch, uuid.uuid4().hex[:8], strip)
-    runtime.map(files.fill, range(len(panels)), "represent")
-    return [WorkingKernel(files=files, at=at) for at in which]
+    if not runtime.reserve(4 * m * m * len(weights)):
+        return [WorkingKernel(None, 1, digest(str(mixed.identity), row), runtime.scratch, row) for row in weights]
+    matrices = {len(mixed) + at: np.empty((m, m), np.float32) for at in range(len(weights))}
+    write, triangle = partial(_write_upper, mixed.extended(Mixture(weights)), matrices), range(len(panels))
+    runtime.map(write, [panels[at:] for at in triangle], "represent", mixed.base.entries)
+    return [WorkingKernel(matrix) for matrix in matrices.values()]
 
 
 def _write_upper(mixed: MixedKernels, matrices: dict[int, Floats], panels: list[slice]) -> None:
@@ -106,14 +140,15 @@ def open_rows(
     working: Sequence[WorkingKernel], count: int, m: int, memory: int, buffer: Buffer | None
 ) -> Iterator[Rows]:
     """Rows of `count` kernels. Scratch files are mapped only if they fit `memory`, as a mapping counts against it."""
-    budget, on_disk = int(ROW_SHARE * memory), 4 * m * m * sum(one.files is not None for one in working)
+    budget, on_disk = int(ROW_SHARE * memory), 4 * m * m * sum(bool(one.file) for one in working)
     with ExitStack() as opened:
 
         def source(one: WorkingKernel) -> Any:
-            if one.files is None:
+            if not one.file:
                 return one.matrix
-            one.files.fill()
-            return one.files.mapped(one.at) if on_disk <= budget else opened.enter_context(one.files.reader(one.at))
+            if on_disk <= budget:
+                return scratch_files.mapped(one.scratch.own(one.file), m)
+            return opened.enter_context(scratch_files.reader(one.scratch.own(one.file), m))
 
         left = budget - on_disk if on_disk <= budget else budget
         yield Rows(list(map(source, working)), count, left, partial(buffer.take, left) if buffer else np.empty)

@@ -6,33 +6,49 @@ import contextlib
 import importlib.metadata
 import os
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import partial
+from operator import getitem
 from typing import Any
 
 import cloudpickle
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, Future, KilledWorker
+from dask.task_spec import DataNode, Task, TaskRef
+from distributed import Client, Future, KilledWorker, Worker
 from distributed.comm import CommClosedError
 
 from dakm import cancel
 from dakm.errors import DakmError, ResourceError
 from dakm.runtime import admission
-from dakm.runtime.base import Progress, Runtime
+from dakm.runtime.base import Arrived, Progress, Route, Runtime, dispatch, run_task
+from dakm.runtime.hosts import Host
 from dakm.runtime.memory import local_memory
+from dakm.runtime.pickles import refers_to, size_of
 from dakm.runtime.threads import Threads
 from dakm.runtime.workers import Absence, summon
 
 # Seconds between reports of progress, and between looks at who the workers are.
 TICK, ROLL_CALL = 0.1, 0.5
+# Bytes of data that may travel in a graph, through the scheduler.
+MOST_SENT = 2**28
 
 
 def _is_gone(answer: object) -> bool:
     """Whether a worker died while it was asked. Dask does without it. File systems' errors have a number."""
     return isinstance(answer, ConnectionError | CommClosedError) or (isinstance(answer, OSError) and not answer.errno)
+
+
+def _in_hand(dask_worker: Worker) -> list:
+    """List the tasks that this worker is running, or whose results it holds."""
+    return [*(task.key for task in dask_worker.state.executing), *dask_worker.data]
+
+
+def _after(item: Any, *earlier: Any) -> Any:
+    return item
 
 
 class Cluster(Runtime):
@@ -45,7 +61,10 @@ class Cluster(Runtime):
         self._absence = Absence(client)
         self._task_memories: dict[str, int] = {}  # of each worker that has passed the checks
         self._size = 0, 0  # slots and task memory, when there last were workers
+        self._present: dict[str, int] = {}  # the threads of each admitted worker, at the last roll call
+        self._counted: set[str] = set()  # the workers of the last list of hosts
         self._running: dict[int, list] = {}
+        self._staying: list[Any] = []  # data that tasks may not take to the workers
         try:
             with self._explaining("start"):
                 self._check_scheduler()
@@ -73,9 +92,70 @@ class Cluster(Runtime):
         with self.lock("terms"):
             self._terms = replace(self._terms, memory=max(size, self._terms.memory))
 
-    def require_scratch(self, size: int) -> None:
-        """Ask only the present workers: a later one may find the space taken by this very job."""
-        self._ask(admission.check, self._terms, cloudpickle.dumps(partial(self.scratch.require, size)))
+    def share(self, data: Any, send: bool) -> None:
+        if not send or size_of(data) > min(MOST_SENT, self.task_memory // 8):
+            self._staying.append(data)
+
+    def map(self, function: Callable[[Any], Any], *args: Any, **options: Any) -> list[Any]:  # type: ignore[override]
+        if not refers_to(function, self._staying):
+            return super().map(function, *args, **options)
+        with self.local() as local:
+            return local.map(function, *args, **options)
+
+    def reduce(self, function: Callable[[Any], Any], *args: Any, **options: Any) -> Any:  # type: ignore[override]
+        if not refers_to(function, self._staying):
+            return super().reduce(function, *args, **options)
+        with self.local() as local:
+            return local.reduce(function, *args, **options)
+
+    def hosts(self) -> list[Host]:
+        hosts: dict[str, Host] = {}
+        while not hosts:
+            self._roll_call()
+            if not (present := self._present):
+                time.sleep(TICK)
+                continue
+            self._counted = set(present)
+            for worker, seen in sorted(self._ask(self.scratch.inventory, workers=list(present)).items()):
+                host = hosts.get(seen.name, seen)
+                hosts[seen.name] = replace(host, slots=host.slots + present[worker], workers=(*host.workers, worker))
+        return list(hosts.values())
+
+    def relay(
+        self, pack: Callable[[Any], dict], unpack: Callable[[Any], None], routes: Sequence[Route], label: str
+    ) -> bool:
+        send = partial(dispatch, self.scratch, pack, unpack)
+        if refers_to(pack, self._staying):
+            return self._relay_from_here(send, unpack, routes, label)
+        name, ahead, steps, pins = uuid.uuid4().hex, 2 * self.slots, {}, {}
+        items, receipts = [], list[list]()
+        for at, (origin, item, hosts) in enumerate(routes):
+            # An item waits until the parcels of an earlier one have arrived, so that few are in memory at a time.
+            items.append(
+                Task(None, _after, DataNode(None, item), *map(TaskRef, receipts[-ahead] if at >= ahead else ()))
+            )
+            receipts.append([(f"unpack-{name}", at, host.name) for host in hosts if host is not origin])
+        graph, sends = self._graph(send, items, label)
+        for key, (origin, _, hosts), own in zip(sends, routes, receipts, strict=True):
+            pins[key] = origin
+            for host, receipt in zip((host for host in hosts if host is not origin), own, strict=True):
+                parcel = f"parcel-{name}", *receipt[1:]
+                steps[parcel] = Task(parcel, getitem, TaskRef(key), host.name)
+                steps[receipt] = Task(receipt, run_task, self.job, unpack, TaskRef(parcel))
+                pins |= {parcel: origin, receipt: host}
+        keys = [end for key, own in zip(sends, receipts, strict=True) for end in own or [key]]
+        return not keys or len(self._compute(graph | steps, keys, label, None, pins, patient=True)) == len(keys)
+
+    def _relay_from_here(self, send: Callable, unpack: Callable, routes: Sequence[Route], label: str) -> bool:
+        with self.local() as local:
+            for start in range(0, len(routes), 2):
+                some = routes[start : start + 2]
+                packed = zip(some, local.map(send, [item for _, item, _ in some], label), strict=True)
+                left = [(host, made[host.name]) for (*_, to), made in packed for host in to if host.name in made]
+                hosts, parcels = [host for host, _ in left], [parcel for _, parcel in left]
+                if left and len(self.map_on(hosts, unpack, parcels, label, patient=True)) < len(left):
+                    return False
+        return True
 
     def everywhere(self, function: Callable[..., Any], *args: Any) -> None:
         """Call a check on every worker now, and on each that joins later before its first task."""
@@ -102,8 +182,9 @@ class Cluster(Runtime):
             if new := [worker for worker in threads if worker not in self._task_memories]:
                 self._check_versions(new)
                 self._task_memories |= self._ask(admission.join, self._terms, workers=new)
-            if present := threads.keys() & self._task_memories.keys():
-                self._size = sum(map(threads.get, present)), min(self._task_memories[worker] for worker in present)
+            self._present = {worker: count for worker, count in threads.items() if worker in self._task_memories}
+            if present := self._present:
+                self._size = sum(present.values()), min(self._task_memories[worker] for worker in present)
             return self._size
 
     def _check_versions(self, workers: list[str]) -> None:
@@ -133,13 +214,27 @@ class Cluster(Runtime):
     def _graph(self, function: Callable[[Any], Any], items: Sequence[Any], label: str) -> tuple[dict, list]:
         return super()._graph(partial(admission.run_admitted, self._terms, function), items, label)
 
-    def _compute(self, graph: dict, keys: list, label: str) -> Sequence[Any]:
-        # Coefficients and row numbers can pass the size at which Dask suspects that data is being sent. No matrix is.
-        with self._explaining(label), dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+    def _compute(
+        self, graph: dict, keys: list, label: str, arrived: Arrived | None, pins: dict[Any, Host], patient: bool = False
+    ) -> dict[int, Any]:
+        workers = {key: list(pins[key].workers) if key in pins else [] for key in graph}
+        order = dict.fromkeys(graph, 0) | {key: -at for at, key in enumerate(pins)}
+
+        def is_outdated(done: set) -> bool:
+            present = self._present.keys()
+            lost = any(present.isdisjoint(host.workers) for host in {pins[key] for key in pins.keys() - done})
+            return lost or (bool(pins) and not patient and not present <= self._counted)
+
+        with (
+            self._explaining(label),
+            # Coefficients and features can pass the size at which Dask suspects a mistake.
+            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}),
+            dask.annotate(workers=workers.get, priority=order.get) if pins else contextlib.nullcontext(),
+        ):
             futures = self._running[id(graph)] = self.client.get(graph, keys, sync=False)
         try:
             with self._explaining(label):
-                return self._gather(futures, label)
+                return self._gather(futures, label, arrived, is_outdated)
         except Exception as error:
             if not isinstance(error, DakmError | CancelledError):
                 self._roll_call()  # A new worker without this dakm fails before it can say so.
@@ -147,22 +242,34 @@ class Cluster(Runtime):
         finally:
             self._cancel(self._running.pop(id(graph)))
 
-    def _gather(self, futures: list, label: str) -> Sequence[Any]:
+    def _gather(
+        self, futures: list, label: str, arrived: Arrived | None, is_outdated: Callable[[set], bool]
+    ) -> dict[int, Any]:
         """Wait for the results in the client's event loop, while this thread watches the progress and the workers."""
 
-        async def results() -> Sequence[Any]:
-            return await self.client.gather(futures, asynchronous=True)
+        async def result(future: Future) -> Any:
+            return await self.client.gather(future, asynchronous=True)
 
         self.progress(label, 0, len(futures))
         loop: Any = self.client.loop
-        gathering, looked = asyncio.run_coroutine_threadsafe(results(), loop.asyncio_loop), time.monotonic()
-        while not concurrent.futures.wait([gathering], TICK).done:
-            self.progress(label, sum(future.status == "finished" for future in futures), len(futures))
-            if time.monotonic() - looked > ROLL_CALL:
+        pending = {
+            asyncio.run_coroutine_threadsafe(result(one), loop.asyncio_loop): at for at, one in enumerate(futures)
+        }
+        found, looked, giving_up = {}, time.monotonic(), False
+        while pending:
+            for one in concurrent.futures.wait(pending, TICK, concurrent.futures.FIRST_EXCEPTION).done:
+                found[at := pending.pop(one)] = one.result()
+                if arrived:
+                    arrived(at, found[at])
+            self.progress(label, len(found), len(futures))
+            if pending and time.monotonic() - looked > ROLL_CALL:
                 self._roll_call()
+                if giving_up := giving_up or is_outdated({futures[at].key for at in found}):
+                    # What is running cannot be stopped, so its results are waited for.
+                    live = {key for keys in self._ask(_in_hand).values() for key in keys}
+                    self._cancel([futures[at] for at in pending.values() if futures[at].key not in live])
+                    pending = {one: at for one, at in pending.items() if futures[at].key in live}
                 looked = time.monotonic()
-        found = gathering.result()
-        self.progress(label, len(futures), len(futures))
         return found
 
     @contextlib.contextmanager

@@ -27,6 +27,8 @@ def local_workers(workers: int, memory_limit: str | None) -> Iterator[Client]:
         dask.config.set({f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")}),
         # Dask would give up for good on a dead worker whose replacement is not there 15 seconds later.
         dask.config.set({"distributed.deploy.lost-worker-timeout": "1d"}),
+        # A worker that has run out of tasks would wait a second before it is given another's.
+        dask.config.set({"distributed.scheduler.work-stealing-interval": "100ms"}),
         ExitStack() as stack,
     ):
         scratch = Scratch.new()

@@ -19,6 +19,7 @@ from dask.utils import format_bytes
 from dakm import cancel
 from dakm.digest import digest
 from dakm.errors import ResourceError
+from dakm.runtime.hosts import Host
 
 REMEDY = "Free some space, or choose another folder with --scratch DIR (in Python, Dask's temporary-directory setting)."
 JOB_FOLDERS = f"dakm-{'[0-9a-f]' * 32}"
@@ -59,8 +60,21 @@ class Scratch:
     def _mark(self) -> Path:
         return self.location / f"{USER}-{_host()}-{os.getpid()}"
 
-    def require(self, size: int) -> None:
-        require_disk(self.folder().parent, size, REMEDY)
+    @property
+    def host(self) -> str:
+        """Name this host and its folder. Hosts that share a folder, as over NFS, still have different names."""
+        return digest(_host(), str(self.location))
+
+    def own(self, name: str) -> Path:
+        """Return the path of one of this host's files. No other host may write it, as NFS can lose the bytes of one."""
+        return self.folder() / f"{self.host}-{name}"
+
+    def inventory(self) -> Host:
+        files = {}
+        for path in self.folder().glob(f"{self.host}-*"):
+            with suppress(FileNotFoundError):  # It has just been renamed.
+                files[path.name.partition("-")[2]] = path.stat().st_size
+        return Host(self.host, self.location.parent, files, shutil.disk_usage(self.location).free)
 
     def remove(self) -> None:
         shutil.rmtree(self.location, ignore_errors=True)
@@ -91,8 +105,9 @@ def _remove_if_abandoned(folder: Path, leaving: int | None = None) -> None:
             shutil.rmtree(folder.rename(folder.with_name(f"dakm-{uuid.uuid4().hex}")))
 
 
-def require_disk(folder: Path, size: int, remedy: str) -> None:
-    free = shutil.disk_usage(folder).free
+def require_disk(folder: Path, size: int, remedy: str, free: int | None = None) -> None:
+    """Refuse to write `size` bytes. `free` is given for the folder of another host."""
+    free = shutil.disk_usage(folder).free if free is None else free
     if size > free:
         raise ResourceError(
             f"The job needs {format_bytes(size)} in {folder}, which has {format_bytes(free)} free. {remedy}"

@@ -1,7 +1,6 @@
 """Dask's threaded scheduler: no ports, no start-up, and matrices shared in memory."""
 
 import itertools
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import dask.threaded
 
 from dakm import cancel
-from dakm.runtime.base import Progress, Runtime, thread_pools
+from dakm.runtime.base import Arrived, Progress, Runtime, thread_pools
 from dakm.runtime.memory import local_memory
 
 
@@ -43,11 +42,19 @@ class Threads(Runtime):
             self._held += size if (fits := self.fits(size)) else 0
             return fits
 
-    def _compute(self, graph: dict, keys: list, label: str) -> Sequence[Any]:
-        done, total = itertools.count(1), len(graph) - 1
+    def _compute(
+        self, graph: dict, keys: list, label: str, arrived: Arrived | None, pins: dict, patient: bool = False
+    ) -> dict[int, Any]:
+        done, total, positions = itertools.count(1), len(graph) - 1, {key: at for at, key in enumerate(keys)}
+
+        def finished(key: Any, result: Any, *_: Any) -> None:
+            if arrived and key in positions:
+                arrived(positions[key], result)
+            self.progress(label, next(done), total)
+
         self.progress(label, 0, total)
-        callbacks = [(None, None, None, lambda *_: self.progress(label, next(done), total), None)]
-        return dask.threaded.get(graph, keys, pool=self._pool, callbacks=callbacks)
+        callbacks = [(None, None, None, finished, None)]
+        return dict(enumerate(dask.threaded.get(graph, keys, pool=self._pool, callbacks=callbacks)))
 
     def _close(self) -> None:
         cancel.cancel(self.job)

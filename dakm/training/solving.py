@@ -12,7 +12,8 @@ from dask.utils import format_bytes
 from dakm.arrays import Floats
 from dakm.digest import digest
 from dakm.engine.buffers import shared_buffer
-from dakm.engine.working_kernels import lies_in_memory, materialise
+from dakm.engine.placement import lasting_name
+from dakm.engine.working_kernels import lies_in_memory, materialise, run_beside
 from dakm.errors import ResourceError
 from dakm.training.basis import Basis
 from dakm.training.formulations import Paths, Svm
@@ -23,6 +24,8 @@ from dakm.training.paths import Batch, BatchResult, Layout, solve_batch
 TASKS_PER_SLOT = 8
 # Problems times samples² that outweigh what a task costs to start.
 TASK_SIZE = 2**25
+# And as many as take some seconds. A task is given no more, as workers may yet join, and a kill loses it.
+LONG_TASK = 2**35
 
 
 def solve(basis: Basis, formulations: Sequence[Svm], job: Job, label: str) -> list[Paths]:
@@ -35,12 +38,32 @@ def solve(basis: Basis, formulations: Sequence[Svm], job: Job, label: str) -> li
             locks.enter_context(runtime.lock(key))
         if new := {key: one for key, one in zip(keys, formulations, strict=True) if key not in runtime.shared}:
             _require_memory(wanted := list(new.values()), job)
-            layouts, batches = _lay_out(basis, wanted, job), _batches(grid, wanted, runtime.slots)
-            task = partial(solve_batch, grid, layouts, runtime.task_memory, shared_buffer(runtime))
-            results = list(zip(batches, runtime.map(task, batches, label), strict=True))
+            results = _results(basis, wanted, job, label)
             for at, key in enumerate(new):
                 runtime.shared[key] = _joined(key, grid, [pair for pair in results if pair[0].layout == at])
         return [runtime.shared[key] for key in keys]
+
+
+def _results(basis: Basis, formulations: list[Svm], job: Job, label: str) -> list[tuple[Batch, BatchResult]]:
+    """Solve the batches that the journal lacks."""
+    grid, runtime, journal = job.grid, job.runtime, job.runtime.journal
+    kernels = journal.folder and lasting_name(basis.kernels, runtime)
+    name = digest(kernels, basis.scale, grid.identity, [one.identity for one in formulations])
+    # A resumed command cuts the work as the first did, whatever its number of workers.
+    batches = _batches(grid, formulations, journal.once(lambda: name, lambda: runtime.slots))
+    names = [f"{name} {batch.layout} {batch.columns} {batch.fits}" for batch in batches]
+    results = list(map(journal.get, names))
+    if left := [at for at, result in enumerate(results) if result is None]:
+
+        def arrived(at: int, result: BatchResult) -> None:
+            results[left[at]] = result
+            journal.put(names[left[at]], result)
+
+        layouts, items = _lay_out(basis, formulations, job), [batches[at] for at in left]
+        needs = [[one for fit in batch.fits for one in layouts[batch.layout].working[fit]] for batch in items]
+        task = partial(solve_batch, grid, layouts, runtime.task_memory, shared_buffer(runtime))
+        run_beside(basis.kernels, needs, task, items, label, arrived, runtime)
+    return list(zip(batches, results, strict=True))
 
 
 def _require_memory(formulations: list[Svm], job: Job) -> None:
@@ -99,9 +122,9 @@ def _draft(formulation: Svm, basis: Basis, fits: int, by_rows: bool) -> tuple[La
 def _batches(grid: Grid, formulations: list[Svm], slots: int) -> list[Batch]:
     count, columns, fits = len(formulations), grid.task.columns, len(grid.asked_fits)
     size = count * columns * fits * len(grid.asked_Cs) * len(grid.task) ** 2
-    tasks = min(max(size // TASK_SIZE, 2 * slots - 1), TASKS_PER_SLOT * slots)
-    # A column's fits stay together unless that would leave threads idle.
-    fit_parts = min(fits, -(-2 * slots // (columns * count))) if slots > 1 else 1
+    tasks = max(min(max(size // TASK_SIZE, 2 * slots - 1), TASKS_PER_SLOT * slots), size // LONG_TASK)
+    # A column's fits stay together unless that would leave threads idle, or make a task long.
+    fit_parts = min(fits, -(-max(2 * slots if slots > 1 else 1, size // LONG_TASK) // (columns * count)))
     batches = []
     for at, formulation in enumerate(formulations):
         for some in np.array_split(np.arange(columns), min(columns, -(-tasks // count))):

@@ -7,11 +7,12 @@ import time
 
 import dask
 import pytest
-from distributed import Client, LocalCluster, Nanny
+from distributed import Client, LocalCluster, Nanny, get_task_stream
 
 from dakm.cli import main
 from dakm.errors import InputError, ResourceError
 from dakm.runtime import open_runtime, workers
+from dakm.runtime.cluster import Cluster
 from dakm.runtime.scratch import Scratch
 
 
@@ -141,3 +142,26 @@ def test_a_late_worker_is_checked_and_sized_for_and_keeps_scratch_in_its_own_fol
         while client.cluster.workers:
             time.sleep(0.01)
         assert not folder.exists()
+
+
+@pytest.mark.parametrize(("source", "travels"), [("arrays", False), ("features", True)])
+def test_data_in_memory_needs_no_shared_folder(problem, client, tmp_path, source, travels):
+    client.cluster.new_spec = client.cluster.new_spec | {"cls": Nanny}
+    for count in (1, 2):
+        scale(client, count, local_directory=str(tmp_path / f"disk{count}"))
+    with open_runtime() as runtime:
+        assert [host.folder.name for host in sorted(runtime.hosts(), key=lambda host: host.folder)] == [
+            "disk1",
+            "disk2",
+        ]
+    with get_task_stream(client) as stream:
+        problem.check(source)
+    assert len({task["worker"] for task in stream.data if task["key"][0].startswith("select")}) == 2
+    assert any(task["key"][0].startswith("align") for task in stream.data) == travels
+
+
+def test_a_task_whose_host_is_always_lost_ends_the_job(problem, client, monkeypatch):
+    scale(client, 1)
+    monkeypatch.setattr(Cluster, "relay", lambda *_: False)
+    with pytest.raises(ResourceError, match="Workers died 4 times in a row"):
+        problem.scores("store")

@@ -7,7 +7,6 @@ import shutil
 import signal
 import sys
 import time
-from pathlib import Path
 
 import dask
 import psutil
@@ -107,16 +106,6 @@ def test_a_store_that_workers_cannot_see_is_refused(problem, tmp_path, capsys):
     store = f"memory://{tmp_path.name}.zarr"
     assert main(["build", store, *problem.files, "--n-jobs", "1"]) == 0
     assert f"cannot see the store {store}" in refused(capsys, tmp_path, store)
-
-
-@pytest.mark.skipif(not Path("/proc/self/cwd").exists(), reason="needs a path that differs between processes")
-def test_arrays_need_shared_scratch(problem, scratch, monkeypatch):
-    monkeypatch.chdir(scratch)
-    with (
-        dask.config.set({"temporary-directory": "/proc/self/cwd"}),
-        pytest.raises(ResourceError, match="cannot see.*a folder that all hosts share"),
-    ):
-        problem.scores("arrays")
 
 
 def test_a_check_that_fails_in_any_way_is_reported():

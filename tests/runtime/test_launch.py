@@ -53,7 +53,7 @@ def test_ctrl_c_leaves_no_worker_scratch_or_model(problem, tmp_path, scratch, mo
     model = tmp_path / "model.dakm"
     with command("train", problem.store, "-o", model, "--cv", 100, "--workers", 2, "--scratch", scratch) as process:
         while len(children := psutil.Process(process.pid).children()) < 2 or (
-            moment == "solving" and not list(scratch.glob("*/*-complete"))
+            moment == "solving" and not list(scratch.glob("*/*-" + "[0-9a-f]" * 16))
         ):
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.02)
