@@ -1,5 +1,7 @@
 """Cutting one table into views, by a GMT file of gene sets or by a table of column and view. Sets may overlap."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +19,7 @@ from dakm.readers.text import as_word, is_missing, read_lines
 
 # A table with no more entries than this is read once, and not once for each view.
 IN_MEMORY = 2**27
+VIEW = re.compile(r"view|(gene[ _]?)?set|pathway|term|module|gs_name", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -131,26 +134,36 @@ def _read_gmt(path: Path) -> dict[str, list[str]]:
 
 
 def _read_pairs(path: Path, columns: Collection[str]) -> dict[str, list[str]]:
-    rows = list(TextFile(path))
-    filled = Counter(at for row in rows for at, cell in enumerate(row.cells) if cell)
-    used = sorted(at for at, count in filled.items() if 2 * count > len(rows))
-    if len(used) == 3 and all(row.cells[used[0]].isdigit() for row in rows[1:] if len(row.cells) > used[0]):
-        used = used[1:]  # R and pandas number the rows.
-    if rows and len(used) != 2:
-        raise InputError(
-            f"{path} has {len(used)} filled columns, where two were expected: column and view. The name of a GMT file "
-            "must end in .gmt."
-        )
-    pairs = [[as_word(row.cells[at]) if at < len(row.cells) else "" for at in used] for row in rows]
-    if sum(second in columns for _, second in pairs) > sum(first in columns for first, _ in pairs):
-        pairs = [pair[::-1] for pair in pairs]
-    for row, (member, _) in zip(rows, pairs, strict=True):
-        if member in columns and any(row.cells[used[1] + 1 :]):
-            raise InputError(f"{path}, line {row.line} has more than two cells. Quote a name that holds a separator.")
-    pairs = [pair for pair in pairs if pair[0] and not is_missing(pair[1])]
-    sizes = Counter(view for _, view in pairs)
-    has_header = bool(pairs) and pairs[0][0] not in columns and sizes[pairs[0][1]] == 1
+    if not (rows := list(TextFile(path))):
+        return {}
+    width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+    table = [[*map(as_word, row.cells), *[""] * width][:width] for row in rows]
+    members, views = _pair_of_columns(table, columns, path)
+    for row, cells in zip(rows, table, strict=True):
+        if cells[members] in columns and any(row.cells[width:]):
+            raise InputError(f"{path}, line {row.line} has too many cells. Quote a name that holds a separator.")
+    pairs = [(cells[members], cells[views]) for cells in table if cells[members] and not is_missing(cells[views])]
+    has_header = bool(pairs) and pairs[0][0] not in columns and sum(view == pairs[0][1] for _, view in pairs) == 1
     sets: dict[str, list[str]] = {}
     for member, view in pairs[has_header:]:
         sets.setdefault(view, []).append(member)
+    spellings: dict[str, str] = {}
+    for view in sets:
+        if (other := spellings.setdefault(unicodedata.normalize("NFKC", view).casefold().rstrip("."), view)) != view:
+            raise InputError(f"{path} has the views {other!r} and {view!r}. Spell them alike, or further apart.")
     return sets
+
+
+def _pair_of_columns(table: list[list[str]], columns: Collection[str], path: Path) -> tuple[int, int]:
+    """Which column of the file holds the members, and which the views."""
+    filled = {at: cells for at, cells in enumerate(zip(*table, strict=True)) if any(cells)}
+    members = max(filled, key=lambda at: sum(cell in columns for cell in filled[at]), default=0)
+    others = [at for at in filled if at != members]
+    if len(others) > 1:  # R and pandas number the rows, in a column without a name.
+        others = [at for at in others if VIEW.fullmatch(filled[at][0])] or [at for at in others if filled[at][0]]
+    if len(others) != 1:
+        raise InputError(
+            f"{path} needs two columns, for a column's name and its view, and has {len(filled)}. Of more, call the "
+            "right one 'view'. The name of a GMT file must end in .gmt."
+        )
+    return members, others[0]

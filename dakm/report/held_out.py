@@ -51,7 +51,7 @@ def plot_importance(importance: pd.DataFrame, ax: Canvas = None) -> Axes:
 
 
 def _plot_bars(part: pd.DataFrame, canvas: Canvas) -> Axes:
-    shown = part.nlargest(MOST_BARS, "importance")
+    shown = part[:MOST_BARS]
     ax = drawing.rows_of(canvas, _names(shown), "rise in the loss when shuffled", longest=36)
     ax.barh(range(len(shown)), shown["importance"], xerr=shown["error"].fillna(0), height=0.66, color=BLUE)
     ax.axvline(0, color=GREY, linewidth=1)

@@ -47,9 +47,8 @@ class OuterFolds:
         task = with_copies(labelled.task, find_copies(store.kernels()[np.ix_(rows, rows)], {}))
         # Left to each fold, the rarer of two classes could be one here and the other there.
         self.positive = labelled.attributes.get("positive_class_")
-        parameters = resolver.resolve(
-            {name: given[name] for name in PARAMETERS if name in given} | {"positive": self.positive}
-        )
+        parameters = resolver.resolve({name: given[name] for name in PARAMETERS if name in given} | {"positive": None})
+        parameters |= {} if self.positive is None else {"positive": str(self.positive)}
         splits: dict[str | None, Split] = {}
         for repeat in range(repeats):
             if not (made := stratified_folds(task, folds, parameters["random_state"] + repeat)):

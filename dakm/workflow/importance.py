@@ -51,8 +51,9 @@ def explain(
     """The importance of each view and column for samples that the model was not trained on.
 
     Returns the columns view, feature, importance and error: first the views as wholes, whose feature is None, and then
-    their columns, each from the most important down. Importance is the rise in the mean loss when the input is shuffled
-    among the samples, and importance ± error is its 95% interval. Samples that share a value of `groups` count as one.
+    their columns. Each part has those that exceed their error first, from the most important down. Importance is the
+    rise in the mean loss when the input is shuffled among the samples, and importance ± error is its 95% interval.
+    Samples that share a value of `groups` count as one.
 
     The `top` views and `top` columns that move the model most are measured in full, and the others on fewer samples. Of
     many columns, those that do little are measured in sets. They share the set's importance, with an error that allows
@@ -125,9 +126,15 @@ def importance(
     shuffler = Shuffler(estimator, new, rows[kept], runtime)
     trials = Trials(shuffler, scores, task[kept], groups[kept], rng)
     views, columns = _views(trials, top), _columns(trials, Columns(shuffler.tables, estimator.inputs_.views), top)
-    found = [*sorted(views, key=lambda row: -row[2]), *sorted(columns, key=lambda row: -row[2])]
+    found = [*sorted(views, key=_rank), *sorted(columns, key=_rank)]
     table = pd.DataFrame(found, columns=HEADER, dtype=object)
     return table.astype({"importance": float, "error": float})
+
+
+def _rank(row: tuple[str, Any, float, float]) -> tuple[bool, float]:
+    """What is clearly above zero comes first, so that no rough estimate of noise outranks it."""
+    *_, value, error = row
+    return not value > error, -value
 
 
 class Trials:

@@ -57,6 +57,7 @@ def test_one_table_does_not_stand_for_two_layers_with_the_same_genes(dakm, genes
     "text",
     [
         "gene,pathway\nEGFR,growth\nTP53,growth\nTP53,Repair of A/B\nATM,Repair of A/B\nACTB,NA\n",
+        "pathway,note,gene\ngrowth,x,EGFR\ngrowth,,TP53\nRepair of A/B,y,TP53\nRepair of A/B,z,ATM\n",
         "growth\tEGFR\r\ngrowth\tTP53\r\nRepair of A/B\tTP53\r\nRepair of A/B\tATM\r\n",
         '"";"g";"p"\n"1";"EGFR";"growth"\n"2";"TP53";"growth"\n"3";"TP53";"Repair of A/B"\n"4";"ATM";"Repair of A/B"\n',
     ],
@@ -70,6 +71,8 @@ def test_refusals(dakm, genes):
     line = "build s.zarr --labels y.csv --views sets.gmt"
     assert "names none of the columns" in dakm.refuses(f"{line} --features F.csv")
     assert "are for --features" in dakm.refuses(f"{line} --kernels K.csv")
+    Path("sets.csv").write_text("EGFR,growth\nTP53,Growth\n")
+    assert "Spell them alike" in dakm.refuses("build s.zarr --labels y.csv --views sets.csv --features genes.csv")
     Path("sets.gmt").write_text(GMT.replace("\t", " "))
     assert "line 1 is not a gene set" in dakm.refuses(f"{line} --features genes.csv")
 

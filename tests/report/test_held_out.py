@@ -13,7 +13,7 @@ TABLE = pd.DataFrame(
 
 
 def test_bars_are_the_views_or_else_the_columns():
-    assert [bar.get_width() for bar in plot_importance(TABLE, Figure()).patches] == [0.7, 0.5]
+    assert [bar.get_width() for bar in plot_importance(TABLE, Figure()).patches] == [0.5, 0.7]
     ax = plot_importance(TABLE[2:], Figure())
     assert [label.get_text() for label in ax.get_yticklabels()] == [r"\$x", "y"]
     with pytest.raises(InputError, match="dakm.explain"):
