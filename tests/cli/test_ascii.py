@@ -17,7 +17,7 @@ def test_no_command_raises_on_an_ascii_terminal(dakm, tables, monkeypatch):
 
     pd.read_csv("y.csv").replace("ant", "émeu").to_csv("y.csv", index=False)
     Path("grid.toml").write_text('store = "s.zarr"\nC = 1\ncv = 3')
-    for command in ("", *(command.__name__ for command in COMMANDS)):
+    for command in ("", *(command.__name__.replace("_", "-") for command in COMMANDS)):
         assert "Usage" in shown(f"{command} --help")
     assert r"\xe9meu" in shown("build s.zarr --kernels K.csv --features λ=F.csv --labels y.csv --splits splits.csv")
     for line in ("train s.zarr -o é.dakm --split one --C 1 --cv 3", "evaluate é.dakm s.zarr", "info é.dakm"):
