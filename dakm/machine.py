@@ -1,4 +1,4 @@
-"""Addresses in compiled code, which Numba has no spelling for."""
+"""Addresses and bits in compiled code, which Numba has no spelling for."""
 
 from typing import Any
 
@@ -33,3 +33,11 @@ def call(typing: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
         return builder.call(builder.inttoptr(args[0], ir.FunctionType(word, [word] * 3).as_pointer()), args[1:])
 
     return types.int64(*[types.int64] * 4), generate
+
+
+@intrinsic
+def float_from_bits(typing: Any, bits: Any) -> Any:
+    """The float32 that has the bits of an int32."""
+    return types.float32(types.int32), lambda context, builder, signature, args: builder.bitcast(
+        args[0], ir.FloatType()
+    )

@@ -1,13 +1,14 @@
 """The method, step by step. Each step has a file in `steps/`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dakm.engine.placement import place_once
-from dakm.kernels.lazy import KernelArray
+from dakm.kernels.functions import KernelFunction
 from dakm.model.expansion import Model
 from dakm.model.summary import Summary
+from dakm.portfolio.candidates import portfolio_candidates, with_rows_to_look_at
 from dakm.runtime import Runtime
 from dakm.steps.align import align
 from dakm.steps.assemble import assemble
@@ -16,6 +17,7 @@ from dakm.steps.gather import gather
 from dakm.steps.group import group
 from dakm.steps.method import Method
 from dakm.steps.normalise import normalise
+from dakm.steps.prepare import TrainingSet, prepare
 from dakm.steps.represent import represent
 from dakm.steps.screen import ALL_CONSTANT, screen
 from dakm.steps.select import select
@@ -35,8 +37,18 @@ def make_job(task: Task, folds: list[Fold], method: Method, settings: Settings, 
     return method, Job(Grid.whole(task, fits, settings), settings, runtime)
 
 
-def train(kernels: KernelArray, method: Method, job: Job) -> tuple[Model, Summary]:
-    """`kernels` is square, with its samples in ascending order."""
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    summary: Summary
+    functions: dict[str, KernelFunction]  # of the model's matrices that come from features
+
+
+def train(given: TrainingSet, method: Method, job: Job) -> Trained:
+    prepared = prepare(given, job)  # a kernel for each view that leaves the choice to dakm
+    kernels, portfolio = prepared.kernels, prepared.portfolio
+    weighs_portfolio = bool(portfolio.views) and not method.between.chooses_C
+    job, looked_at = with_rows_to_look_at(job) if weighs_portfolio else (job, job.grid.held)
     many_reads = method.learns_weights or not job.grid.has_one_problem
     placed = place_once(kernels, method.working_kernels(len(kernels.kernels)), many_reads, job.runtime)
 
@@ -48,6 +60,8 @@ def train(kernels: KernelArray, method: Method, job: Job) -> tuple[Model, Summar
     trial = job.only_folds() if method.refits(job) else job
     selected = select(basis, blocks, method, trial)  # 6 one SVM for each class and block
     basis, validated = gather(basis, selected, method, trial)  # 7 the reduced AKM, MKL, or the blocks as they are
+    if weighs_portfolio:  # and the other kernels of the views that were kept
+        validated += portfolio_candidates(portfolio.only(screened.best_first(kernels.names)), looked_at, job)
     combined = combine(validated, method, job, screened.note == ALL_CONSTANT)  # 8 one calibrated score
 
     final = validated
@@ -55,5 +69,6 @@ def train(kernels: KernelArray, method: Method, job: Job) -> tuple[Model, Summar
         last = job.only_final(combined.chosen or 0)
         basis, final = gather(basis, select(basis, blocks, method, last), method, last)
 
-    model, kernel_weights = assemble(basis, final, combined, job)
-    return model, summarise(screened, groups, validated, final, combined, model, kernel_weights, job)
+    assembled = assemble(basis, final, combined, job)
+    summary = summarise(screened, groups, validated, final, combined, assembled, portfolio, job)
+    return Trained(assembled.model, summary, prepared.functions | assembled.functions)

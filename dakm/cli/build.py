@@ -50,8 +50,8 @@ def build(
     views
         Cut a table of features into views: a .gmt file of gene sets, or a table of column and view.
     kernel
-        For the features: rbf (default), multiscale, chi2, laplacian, intersection, linear or poly. Several give a
-        kernel each; VIEW=KIND or VIEW=KIND,KIND is for one view.
+        For the features: auto (default) stores just them, and training chooses the kernels. rbf, multiscale, chi2,
+        laplacian, intersection, linear and poly store a matrix each. VIEW=KIND,KIND is for one view.
     kernel_params
         gamma=0.1, degree=2 or coef0=0; VIEW:gamma=0.1 for one view.
     standardize
@@ -73,7 +73,7 @@ def build(
     test_labels
         Labels of the test files.
     split
-        The split whose training rows --standardize uses.
+        The split whose training rows --standardize uses for a named --kernel.
     add
         Add these kernels to an existing store.
     overwrite
@@ -111,7 +111,12 @@ def build(
                 note(remark)
         names = _view_names(dataset)
         options = BuildOptions(
-            _kinds(kernel or [], names), _parameters(kernel_params or []), standardize, split, add, overwrite
+            _kinds(kernel or [], names, "rbf" if kernel_params else "auto"),
+            _parameters(kernel_params or []),
+            standardize,
+            split,
+            add,
+            overwrite,
         )
         built = build_store(store, dataset, options, runtime)
     describe_store(built, json)
@@ -127,8 +132,8 @@ def _view_names(dataset: Any) -> list[str]:
     return [view.name for view in views]
 
 
-def _kinds(items: list[str], views: list[str]) -> dict[str, list[str]]:
-    shared = [kind for item in items if "=" not in item for kind in item.lower().split(",")] or ["rbf"]
+def _kinds(items: list[str], views: list[str], default: str) -> dict[str, list[str]]:
+    shared = [kind for item in items if "=" not in item for kind in item.lower().split(",")] or [default]
     own = pairs([item for item in items if "=" in item], "--kernel", "VIEW=KIND")
     return dict.fromkeys(views, shared) | {view: kinds.lower().split(",") for view, kinds in own.items()}
 

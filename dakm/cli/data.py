@@ -81,9 +81,9 @@ def info(path: str, /, *, json: Flag = False) -> None:
     from dakm.storage.store import Store
 
     if Path(path).is_file() or (path.endswith(".dakm") and not Path(path).exists()):
-        from dakm.estimators.persistence import load
+        from dakm.estimators.persistence import read_without_code
 
-        describe_model(load(path), json)
+        describe_model(read_without_code(path), json)
     else:
         describe_store(Store(path), json)
 

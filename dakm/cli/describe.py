@@ -6,7 +6,8 @@ import numpy as np
 from dask.utils import format_bytes
 
 from dakm.cli.display import as_json, percent, say, table
-from dakm.storage.manifest import FORMAT
+from dakm.kernels.automatic import AUTO
+from dakm.storage.manifest import FORMAT, Manifest
 from dakm.storage.store import Store
 
 
@@ -21,12 +22,13 @@ def describe_store(store: Store, json: bool) -> None:
         "labelled": int(labels.known.sum()),
         "multilabel": labels.names is not None,
         "classes": labels.names or np.unique(labels.values[labels.known]),
-        "bytes": 4 * manifest.shape[0] * manifest.shape[1] * len(manifest.matrices),
+        "bytes": 4 * manifest.shape[0] * manifest.shape[1] * len(manifest.matrices)
+        + sum(4 * store.n_samples * view.width for view in manifest.views.values() if not view.sparse),
         "kernels": [
             {
                 "name": kernel.name,
-                "source": _source(manifest.matrices[kernel.matrix], manifest.views),
-                "array": manifest.matrices[kernel.matrix].ref.path,
+                "source": _source(kernel.matrix, manifest),
+                "array": (manifest.matrices.get(kernel.matrix) or manifest.views[kernel.matrix]).ref.path,
             }
             for kernel in manifest.kernels
         ],
@@ -58,12 +60,16 @@ def describe_store(store: Store, json: bool) -> None:
         table(["split", "train", "validation", "test", "of them unlabelled"], rows)
 
 
-def _source(entry: Any, views: dict[str, Any]) -> str:
-    if entry.function is None:
+def _source(name: str, manifest: Manifest) -> str:
+    entry = manifest.matrices.get(name)
+    if entry and entry.function is None:
         return "distances" if entry.distance else "a kernel"
-    view, kind = views[entry.function.view], entry.function.name
+    view = manifest.views[entry.function.view if entry and entry.function else name]
+    kind, standardised = (
+        (entry.function.name, entry.standardized_on) if entry and entry.function else (AUTO, view.standardize)
+    )
     columns = f", {view.column_names[0]} to {view.column_names[-1]}" if view.column_names else ""
-    return f"{kind} on {view.width:,} {'standardised ' if entry.standardized_on else ''}features{columns}"
+    return f"{kind} on {view.width:,} {'standardised ' if standardised else ''}features{columns}"
 
 
 def describe_model(estimator: Any, json: bool, **more: Any) -> None:
@@ -81,6 +87,8 @@ def describe_model(estimator: Any, json: bool, **more: Any) -> None:
                 "kernels": summary.kernel_names,
                 "dropped": summary.dropped,
                 "screening_note": summary.screening_note,
+                "notes": summary.notes,
+                "preparations": summary.preparations,
                 "groups": summary.groups,
                 "kernel_weights": summary.kernel_weights,
                 "blocks": summary.blocks,
@@ -95,14 +103,20 @@ def describe_model(estimator: Any, json: bool, **more: Any) -> None:
     say(f"{type(estimator).__name__} for {kind}, trained on {estimator.inputs_}")
     for name, why in summary.dropped.items():
         say(f"Dropped {name}: {why}")
-    if summary.screening_note:
-        say(summary.screening_note)
+    for note in filter(None, (*summary.notes, summary.screening_note)):
+        say(note)
     weights = dict(zip(summary.kernel_names, summary.kernel_weights.mean(axis=0), strict=True))
     rows: list[Any] = [
         (name, ", ".join(members), percent(sum(weights[one] for one in members)))
         for name, members in summary.groups.items()
     ]
     table(["group", "kernels", "weight %"], rows, left=2)
+    if chosen := [
+        (name, summary.chosen_for(name), percent(weights[name]))
+        for name in summary.preparations
+        if name not in summary.dropped
+    ]:
+        table(["view", "prepared as", "weight %"], chosen, left=2)
     columns = {"support vectors": "support"}
     if summary.blocks[0].selected is not None:
         columns = {"rows kept": "selected", "added by repair": "added", **columns}

@@ -28,6 +28,8 @@ class MethodOptions:
         For mkl: l1, l2 (default), any p >= 1, average, product, polarization, align or alignf.
     blocks
         For akm: weights learned on held-out scores (default), or the paper's equal blocks.
+    standardize
+        For features without a named kernel: whether columns are z-scored. Default: both are tried.
     screen
         Drop kernels that are unrelated to the labels. Default: on.
     normalize
@@ -56,6 +58,7 @@ class MethodOptions:
     within: str | None = None
     weighting: str | None = None
     blocks: Literal["learned", "equal"] | None = None
+    standardize: bool | None = None
     screen: bool | None = None
     normalize: bool | None = None
     C: Annotated[Several, Parameter(name=["--C", "--c", "-C"])] = None

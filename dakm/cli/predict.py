@@ -19,6 +19,7 @@ def predict(
     kernels: Several = None,
     distances: Several = None,
     features: Several = None,
+    id_column: str | None = None,
     json: Flag = False,
     where: Where = ANYWHERE,
 ) -> None:
@@ -42,6 +43,8 @@ def predict(
         Files of distances, likewise.
     features
         Files of the new samples' features, named as in training.
+    id_column
+        The column of sample ids, where dakm cannot tell.
     json
         Print JSON.
     """
@@ -76,7 +79,9 @@ def predict(
                     "distances": distances or (),
                     "features": features or (),
                 }
-                dataset = read_new_samples(**given, scratch=runtime.scratch.folder(), n_train=estimator.inputs_.samples)
+                dataset = read_new_samples(
+                    **given, scratch=runtime.scratch.folder(), id_column=id_column, **estimator.inputs_.reading_hints()
+                )
                 logits = estimator.scores_in(local, file_samples(estimator, dataset))
                 keys = {} if dataset.ids is None else {"id": dataset.ids}
     write_csv(prediction_table(estimator, logits, keys), output)

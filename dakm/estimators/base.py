@@ -25,6 +25,7 @@ from dakm.estimators.outliers import warn_of_outliers
 from dakm.estimators.parameters import make_method, make_settings
 from dakm.estimators.saved import Saved, plain_parameters
 from dakm.estimators.training_input import READY, training_input
+from dakm.limits import check_limit
 from dakm.model.expansion import Model
 from dakm.model.prediction import scores
 from dakm.model.summary import Summary
@@ -88,6 +89,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel in READY
+        tags.input_tags.allow_nan = not tags.input_tags.pairwise
         tags.input_tags.sparse = tags.classifier_tags.multi_label = True
         return tags
 
@@ -104,23 +106,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         given = training_input(self, X)
+        check_limit("training samples", given.samples, "X")
         y, sample_weight, groups = in_order_of(given.index, y=y, sample_weight=sample_weight, groups=groups)
         labelled = read_labels(y, given.samples, self.class_weight, sample_weight, groups, self.positive)
         settings = make_settings(vars(self), type(labelled.task), labelled.classes)
-        kernels = given.kernels(labelled.rows)
-
-        # Training reads samples in the order in which they are stored.
-        order = np.argsort(kernels.rows[labelled.rows], kind="stable")
+        order = given.stored_order(labelled.rows)
         rows, task = labelled.rows[order], labelled.task[order]
-        kernels = kernels.square(rows)
-        copies = find_copies(kernels, given.features) if self.cv is not None or len(kernels.kernels) > 1 else None
+        training = given.training_set(rows)
+        copies = find_copies(training) if self.cv is not None or len(training.kernels.kernels) > 1 else None
         folds = make_folds(self.cv, task, copies, rows, labelled.y, groups, settings.seed)
         method, job = make_job(
             with_copies(task, copies), folds, make_method(vars(self), self.combiner()), settings, runtime
         )
-        model, summary = _renumbered(*train(kernels, method, job), rows)
+        trained = train(training, method, job)
 
-        self._adopt(model, summary, given.remembered(model), labelled.attributes)
+        model, summary = _renumbered(trained.model, replace(trained.summary, notes=given.notes), rows)
+        self._adopt(model, summary, given.remembered(model.support, trained.functions), labelled.attributes)
         _warn(model, summary)
         return self
 
@@ -182,7 +183,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         new = new_samples(self, X)
         # What is in this process's memory is scored here.
-        stored = any(kernels.source.stored for kernels in new.ready)
+        stored = getattr(getattr(X, "source", None), "stored", False)
         with self._runtime(self.n_jobs if self.n_jobs or stored else -1) as runtime:
             return self.scores_in(runtime, new)
 

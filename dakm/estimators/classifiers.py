@@ -11,13 +11,14 @@ from dakm.estimators.parameters import one_of
 C_GRID = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 
 SHARED_PARAMETERS = """
-    kernel : str, list or dict, default "rbf"
-        "precomputed" or "distance" for ready matrices. For features "rbf", "multiscale", "chi2", "laplacian",
-        "intersection", "linear" or "poly"; a list of them; or a dict of either by view.
+    kernel : str, function, list or dict, default "auto"
+        "auto" tries several preparations and kernels for each view of the features. Otherwise "rbf", "multiscale",
+        "chi2", "laplacian", "intersection", "linear", "poly" or a function(A, B); a list of them; or a dict by view.
+        "precomputed" or "distance" for ready matrices.
     kernel_params : dict, optional
         `gamma`, `degree` and `coef0`, for all views or in a dict by view.
-    standardize : bool, default False
-        Z-score the features on the training rows.
+    standardize : bool, optional
+        Whether to z-score the features on the training rows. By default "auto" tries both, and other kernels do not.
     views : dict, optional
         From a view's name to its columns: a slice, indices or DataFrame names. None is one view.
     kernel_groups : int, dict or None
@@ -56,10 +57,10 @@ class AKMClassifier(Classifier):
 
     def __init__(
         self,
-        kernel: Any = "rbf",
+        kernel: Any = "auto",
         *,
         kernel_params: dict[str, Any] | None = None,
-        standardize: bool = False,
+        standardize: bool | None = None,
         views: dict[str, Any] | None = None,
         kernel_groups: int | dict[str, Any] | None = 4,
         similarity: str = "centered",
@@ -104,10 +105,10 @@ class MKLClassifier(Classifier):
 
     def __init__(
         self,
-        kernel: Any = "rbf",
+        kernel: Any = "auto",
         *,
         kernel_params: dict[str, Any] | None = None,
-        standardize: bool = False,
+        standardize: bool | None = None,
         views: dict[str, Any] | None = None,
         kernel_groups: int | dict[str, Any] | None = None,
         similarity: str = "centered",

@@ -1,7 +1,6 @@
 """From `cv`, `groups` and the copies among the samples to folds."""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -10,29 +9,27 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from dakm.arrays import Features, Indices
+from dakm.arrays import Indices
 from dakm.errors import InputError
 from dakm.kernels import copies
-from dakm.kernels.lazy import KernelArray
-from dakm.kernels.sources import as_slice
+from dakm.steps.prepare import TrainingSet
 from dakm.tasks import Task
 from dakm.tasks.folds import Fold, stratified_folds
 
 
-def find_copies(kernels: KernelArray, views: Mapping[str, Features]) -> Indices | None:
-    """A number for each sample that its copies share, or None. `views` holds the features, if all kernels have them."""
-
-    def features(rows: Indices) -> Any:
-        return (view[as_slice(rows)] for view in views.values())
-
-    numbers = copies.equal_features(features(kernels.rows)) if views else copies.equal_entries(kernels)
+def find_copies(training: TrainingSet) -> Indices | None:
+    """A number for each sample that its copies share, or None."""
+    kernels, views = training.kernels, list(training.views.values()) if training.only_features else []
+    numbers = copies.equal_features(views) if views else copies.equal_entries(kernels)
     first = np.sort(np.unique(numbers, return_index=True)[1])
     if len(first) == len(numbers):
         return None
     are_data = len(first) < 2 or len(first) < min(copies.FEW_ROWS, len(numbers) // copies.OFTEN + 1)
     if not are_data and len(first) <= copies.MOST_LEVELS:
-        distinct = kernels.square(first)
-        distances = copies.feature_distances(features(distinct.rows)) if views else copies.kernel_distances(distinct)
+        if views:
+            distances = copies.feature_distances(view[first] for view in views)
+        else:
+            distances = copies.kernel_distances(kernels.square(first))
         are_data = copies.on_a_grid(distances)
     if are_data:  # One row of a source that was selected twice, as in a bootstrap, is a copy all the same.
         return kernels.rows if len(np.unique(kernels.rows)) < len(kernels) else None

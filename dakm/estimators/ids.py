@@ -28,8 +28,12 @@ def as_ids(index: Any) -> Any:
 
 
 def common_index(tables: Mapping[str, Any], axis: str = "index") -> Any:
-    """The index that all pandas tables share. Other orders are refused, since labels without ids could follow any."""
-    found = [(name, index) for name, table in tables.items() if (index := index_of(table, axis)) is not None]
+    return same_index({name: index_of(table, axis) for name, table in tables.items()}, axis)
+
+
+def same_index(indexes: Mapping[str, Any], axis: str = "index") -> Any:
+    """The index that all tables with one share. Other orders are refused: labels without ids could follow any."""
+    found = [(name, index) for name, index in indexes.items() if index is not None]
     found.sort(key=lambda item: _counts_rows(item[1]))
     for name, index in found[1:]:
         if len(index) == len(found[0][1]) and _places(found[0], (name, index)) is not None:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from dakm.arrays import Features, Indices
+from dakm.encoding import Encoding
+from dakm.kernels.custom import Custom
 from dakm.kernels.functions import KernelFunction
 
 Header = tuple[str, ...] | None
@@ -33,6 +35,7 @@ class View:
     width: int
     columns: Indices | None = None  # where the view lies in X, if X was one table
     column_names: Header = None
+    encoding: Encoding | None = None  # `support` is encoded, and `width` and the names are from before that
 
 
 @dataclass(frozen=True)
@@ -49,5 +52,15 @@ class Inputs:
         where = f" of {origin.location}{f', split {origin.split}' if origin.split else ''}" if origin else ""
         return f"{self.samples:,} samples{where}"
 
-    def came_from(self, manifest: Any) -> bool:
-        return self.origin is not None and self.origin.is_in(manifest)
+    def reading_hints(self) -> dict[str, Any]:
+        """What tells the readers of new files how to take them."""
+        named = [(view.column_names, view.encoding) for view in self.views.values() if view.column_names]
+        return {
+            "n_train": self.samples,
+            "feature_names": {name for names, _ in named for name in names} if len(named) == len(self.views) else set(),
+            "categorical": {names[at] for names, encoding in named if encoding for at, _ in encoding.categories},
+        }
+
+    @property
+    def own_functions(self) -> list[Custom]:
+        return [function for function in self.functions.values() if isinstance(function, Custom)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dakm.arrays import Features, Indices
+from dakm.arrays import Features, Indices, is_sparse
 from dakm.errors import InputError
 from dakm.estimators.inputs import Inputs, View
 from dakm.estimators.kernels import HOW
@@ -119,7 +119,7 @@ def _from_features(
     left = {}
     for name, table in tables.items():
         own = [function for function in functions.values() if function.view == name]
-        left[name] = _Checked(with_training_columns(table, views[name]).features, own)
+        left[name] = _Checked(as_in_training(table, views[name]), own)
     return FeatureSource(functions, left, {name: views[name].support for name in left})
 
 
@@ -127,7 +127,7 @@ class _Checked:
     """Features that are refused, if they must be, as their rows are read."""
 
     def __init__(self, features: Features, functions: list[KernelFunction]) -> None:
-        self.features, self.shape = features, features.shape
+        self.features, self.shape, self.sparse = features, features.shape, is_sparse(features)
         self.functions = list({type(function): function for function in functions}.values())
 
     def __getitem__(self, rows: Any) -> Features:
@@ -137,12 +137,20 @@ class _Checked:
         return piece
 
 
+def as_in_training(table: Table, view: View) -> Features:
+    """The table's features, in the form of the view's support vectors."""
+    table = with_training_columns(table, view)
+    if view.encoding is None and table.categories:
+        raise InputError(f"{table.origin} has words in the column {table.column_name(min(table.categories))}.")
+    return view.encoding.apply(table) if view.encoding else table.features
+
+
 def with_training_columns(table: Table, view: View) -> Table:
     """The table with the columns that training had: by name if both have names, else by position."""
     if view.column_names and table.column_names and view.column_names != table.column_names:
         return table.select(_positions(view.column_names, table.column_names, table.origin, "the training columns"))
-    if table.features.shape[1] != view.width:
-        raise InputError(f"{table.origin} has {table.features.shape[1]} columns, but had {view.width} in training.")
+    if table.width != view.width:
+        raise InputError(f"{table.origin} has {table.width} columns, but had {view.width} in training.")
     return table
 
 

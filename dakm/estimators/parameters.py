@@ -22,7 +22,8 @@ Parameters = Mapping[str, Any]
 def make_settings(given: Parameters, task: type[Task] = Multiclass, classes: Any = None) -> Settings:
     """`given` holds an estimator's parameters; `task` and `classes` describe the labels."""
     cv, tol, most, jobs, state = (given[name] for name in ("cv", "tol", "max_iter", "n_jobs", "random_state"))
-    for name in ("standardize", "screen", "normalize"):
+    _require(given, "standardize", isinstance(given["standardize"], bool | np.bool_ | None), "True, False or None")
+    for name in ("screen", "normalize"):
         _require(given, name, isinstance(given[name], bool | np.bool_), "True or False")
     is_splitter = not isinstance(cv, str) and (hasattr(cv, "split") or np.iterable(cv))
     good_cv = cv >= 2 if _is_whole(cv) else cv is None or is_splitter

@@ -30,6 +30,12 @@ class Saved:
     def of(cls, method: str, parameters: dict[str, Any], fitted: dict[str, Any], *records: Any) -> Self:
         if not is_data(classes := fitted["classes_"]):
             raise InputError(f"Classes such as {classes[0]!r} cannot be saved. Train on text, numbers or booleans.")
+        for name, view in fitted["inputs_"].views.items():
+            if view.support.dtype.kind == "O" and not is_data(view.support):
+                raise InputError(
+                    f"The samples of view '{name}' cannot be saved, as a model file holds no pickle. Use text, "
+                    "numbers, arrays, NetworkX graphs, or lists, tuples, sets and dicts of them."
+                )
         attributes = {name: fitted[name] for name in ATTRIBUTES if name in fitted}
         return cls(
             version("dakm"), method, {name: Untyped(one) for name, one in parameters.items()}, attributes, *records

@@ -1,20 +1,23 @@
 """The X of `fit` as kernels, and what the model is to remember of it. There is one class for each kind of input."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from dakm.arrays import Features, Indices
+from dakm.encoding import Encoding
 from dakm.errors import InputError
 from dakm.estimators import features
-from dakm.estimators.ids import common_index
 from dakm.estimators.inputs import Inputs, Origin, View
 from dakm.estimators.kernels import HOW, as_kernels, check_square, index_of_rows
-from dakm.kernels.choice import KernelChoice
+from dakm.kernels.automatic import AUTO
+from dakm.kernels.choice import KernelChoice, with_own_function
+from dakm.kernels.functions import Gaussian, KernelFunction
 from dakm.kernels.lazy import KernelArray
+from dakm.kernels.tables import SomeRows, Table
 from dakm.limits import check_limit
-from dakm.model.expansion import Model
+from dakm.steps.prepare import TrainingSet
 
 READY = {"precomputed": False, "distance": True}
 """The values of `kernel` that say that X holds matrices, and whether those are distances."""
@@ -23,93 +26,147 @@ READY = {"precomputed": False, "distance": True}
 class TrainingInput:
     samples: int
     index: Any  # pandas' index of the samples, or None
-    features: Mapping[str, Features] = {}  # by view, if all kernels come from features
 
-    def kernels(self, rows: Indices) -> KernelArray:
-        """Between all samples, with any constants from `rows`."""
+    def __init__(self) -> None:
+        self.tables: dict[str, Table] = {}  # by view, with a row for each sample
+        self.encodings: dict[str, Encoding] = {}
+        self.views: dict[str, Features] = {}  # the tables, encoded
+
+    def training_set(self, rows: Indices) -> TrainingSet:
+        """Of these samples, from which alone any constants come."""
         raise NotImplementedError
 
-    def remembered(self, model: Model) -> Inputs:
+    def stored_order(self, rows: Indices) -> Indices:
+        """The order in which these samples are read best."""
+        return np.arange(len(rows))
+
+    def remembered(self, support: Indices, functions: dict[str, KernelFunction]) -> Inputs:
         raise NotImplementedError
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(f"In {name}, dakm {one.note}." for name, one in self.encodings.items() if one.note)
+
+    def _encode(self, name: str, encoding: Encoding) -> None:
+        self.encodings[name], self.views[name] = encoding, encoding.apply(self.tables[name])
+
+    def _views_on(self, rows: Indices) -> dict[str, Features]:
+        return {name: SomeRows(view, rows) for name, view in self.views.items()}
+
+    def _support_views(self, support: Indices, columns: Mapping[str, Indices]) -> dict[str, View]:
+        return {
+            name: View(
+                self.views[name][support], table.width, columns.get(name), table.column_names, self.encodings.get(name)
+            )
+            for name, table in self.tables.items()
+        }
 
 
 def training_input(estimator: Any, X: Any) -> TrainingInput:
-    kernel, given = estimator.kernel, TrainingInput()
+    kernel = estimator.kernel
     ready = isinstance(kernel, str) and kernel in READY
-    if ready or isinstance(X, KernelArray):
-        if estimator.views is not None or estimator.kernel_params or estimator.standardize:
-            raise InputError("views, kernel_params and standardize are for features, and X holds ready matrices.")
-        if not ready and kernel != type(estimator)().kernel:
-            raise InputError(f"kernel={kernel!r} is for features, and X holds ready matrices.")
-        check_square(kernels := as_kernels(X, ready and READY[kernel]))
-        given = StoredInput(kernels) if kernels.source.stored else ArrayInput(kernels)
-        estimator.n_features_in_ = given.samples
-    else:
-        given = FeatureInput(estimator, X)
-    check_limit("training samples", given.samples, "X")
+    if not ready and not isinstance(X, KernelArray):
+        return FeatureInput(estimator, X)
+    check_square(kernels := as_kernels(X, ready and READY[kernel]))
+    given = StoredInput(kernels, estimator.standardize) if kernels.source.stored else ArrayInput(kernels)
+    if estimator.views is not None or estimator.kernel_params or (estimator.standardize and not given.automatic):
+        raise InputError("views, kernel_params and standardize are for features, and X holds ready matrices.")
+    if not ready and kernel not in (AUTO, Gaussian.name):
+        raise InputError(f"kernel={kernel!r} is for features, and X holds ready matrices.")
+    estimator.n_features_in_ = given.samples
     return given
 
 
 class ArrayInput(TrainingInput):
     def __init__(self, kernels: KernelArray) -> None:
-        self.given, self.samples, self.index = kernels, len(kernels), index_of_rows(kernels)
+        super().__init__()
+        self.kernels, self.samples, self.index = kernels, len(kernels), index_of_rows(kernels)
+        self.automatic: dict[str, bool | None] = {}
 
-    def kernels(self, rows: Indices) -> KernelArray:
-        return self.given
+    def stored_order(self, rows: Indices) -> Indices:
+        return np.argsort(self.kernels.rows[rows], kind="stable")
 
-    def remembered(self, model: Model) -> Inputs:
-        ids = self.given.column_ids
-        return Inputs(self.samples, self.given.named, ids=None if ids is None else ids[self.given.columns])
+    def training_set(self, rows: Indices) -> TrainingSet:
+        return TrainingSet(self.kernels.square(rows))
+
+    def remembered(self, support: Indices, functions: dict[str, KernelFunction]) -> Inputs:
+        ids = self.kernels.column_ids
+        return Inputs(self.samples, self.kernels.named, ids=None if ids is None else ids[self.kernels.columns])
 
 
 class StoredInput(ArrayInput):
-    def remembered(self, model: Model) -> Inputs:
-        """The store, and the support vectors' features if it has them."""
-        source: Any = self.given.source
-        rows, manifest = self.given.rows, source.manifest
-        entries = {name: manifest.matrices[name] for name in self.given.matrices}
-        functions = {name: entry.function for name, entry in entries.items() if entry.function}
-        tables = {function.view: source.table(function.view) for function in functions.values()}
-        views = {
-            name: View(table.features[rows[model.support]], table.features.shape[1], None, table.column_names)
-            for name, table in tables.items()
+    def __init__(self, kernels: KernelArray, standardize: bool | None) -> None:
+        super().__init__(kernels)
+        self.source = cast(Any, kernels.source)
+        manifest, names = self.source.manifest, kernels.matrices
+        self.automatic = {
+            name: manifest.views[name].standardize if standardize is None else standardize
+            for name in names
+            if name in self.source.automatic
         }
-        digests = {name: entry.ref.digest for name, entry in entries.items()}
-        origin = Origin(source.location, digests, rows, manifest.shape[1], None, manifest.fingerprint)
-        return Inputs(self.samples, True, functions, views, origin, None if source.ids is None else source.ids[rows])
+        stored = {name: manifest.matrices[name].function for name in names if name not in self.automatic}
+        self.functions = {name: function for name, function in stored.items() if function}
+        for view in dict.fromkeys([*self.automatic, *(function.view for function in self.functions.values())]):
+            self.tables[view] = self.source.table(view).on_rows(kernels.rows)
+
+    def training_set(self, rows: Indices) -> TrainingSet:
+        for name, table in self.tables.items():
+            self._encode(name, self.source.manifest.views[name].encoding or Encoding.fit(table, rows))
+        return TrainingSet(self.kernels.square(rows), self._views_on(rows), self.functions, self.automatic)
+
+    def remembered(self, support: Indices, functions: dict[str, KernelFunction]) -> Inputs:
+        rows, manifest, ids = self.kernels.rows, self.source.manifest, self.source.ids
+        digests = {name: manifest.digests[name] for name in self.kernels.matrices}
+        origin = Origin(self.source.location, digests, rows, manifest.shape[1], None, manifest.fingerprint)
+        return Inputs(
+            self.samples, True, functions, self._support_views(support, {}), origin, None if ids is None else ids[rows]
+        )
 
 
 class FeatureInput(TrainingInput):
     def __init__(self, estimator: Any, X: Any) -> None:
-        self.named, self.columns = isinstance(X, Mapping) or estimator.views is not None, dict[str, Indices]()
+        super().__init__()
+        kernel, views, self.columns = estimator.kernel, estimator.views, dict[str, Indices]()
+        self.named = isinstance(X, Mapping) or views is not None
+        if features.is_several(X) and views is not None:
+            raise InputError("X already has one table per view, so `views` must be None.")
+        names = _view_names(X, kernel, views)
+        self.own = with_own_function(names, kernel)
+        X, self.index = features.unpacked(features.as_views(X, self.own, names, views))
         if features.is_several(X):
-            if estimator.views is not None:
-                raise InputError("X already has one table per view, so `views` must be None.")
-            self.index, self.tables = common_index(features.by_name(X)), features.separate_tables(X)
+            self.named |= names == [features.ONLY_VIEW] and not self.own  # a MuData's modalities
+            self.tables = features.separate_tables(X, True, self.own)
         else:
             if getattr(X, "ndim", 2) == 3 or (isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2):
                 raise InputError(f"X has three axes, where features have two. {HOW} Set kernel='precomputed' for them.")
-            self.index, whole = common_index({"X": X}), features.one_table(estimator, X, reset=True)
-            self.columns = features.view_columns(estimator.views, whole.features.shape[1], whole.column_names)
+            whole = features.one_table(estimator, X, True)
+            self.columns = features.view_columns(views, whole.width, whole.column_names)
             self.tables = features.cut_views(whole, self.columns)
-        self.features = {name: table.features for name, table in self.tables.items()}
-        if estimator.views is None:
-            features.refuse_matrices(self.features)
-        self.samples = next(iter(self.features.values())).shape[0]
-        self.choice = KernelChoice.of(
-            list(self.tables), estimator.kernel, estimator.kernel_params, estimator.standardize
-        )
+        if views is None:
+            features.refuse_matrices({name: one.features for name, one in self.tables.items() if name not in self.own})
+        self.samples = next(iter(self.tables.values())).features.shape[0]
+        self.choice = KernelChoice.of(list(self.tables), kernel, estimator.kernel_params, estimator.standardize)
 
-    def kernels(self, rows: Indices) -> KernelArray:
-        kernels = self.choice.kernels(self.features, rows)
-        self.functions = kernels.source.functions  # type: ignore[attr-defined]
-        return kernels
+    def training_set(self, rows: Indices) -> TrainingSet:
+        for name, table in self.tables.items():
+            check_limit("features", table.width, f"View '{name}'")
+            self.views[name] = table.features
+            if name not in self.own:
+                self._encode(name, Encoding.fit(table, rows))
+        kernels = self.choice.kernels(self.views, rows)
+        functions = kernels.source.functions  # type: ignore[attr-defined]
+        return TrainingSet(kernels.square(rows), self._views_on(rows), functions, self.choice.automatic)
 
-    def remembered(self, model: Model) -> Inputs:
-        views = {
-            name: View(
-                table.features[model.support], table.features.shape[1], self.columns.get(name), table.column_names
-            )
-            for name, table in self.tables.items()
-        }
-        return Inputs(self.samples, self.named, self.functions, views)
+    def remembered(self, support: Indices, functions: dict[str, KernelFunction]) -> Inputs:
+        return Inputs(self.samples, self.named, functions, self._support_views(support, self.columns))
+
+
+def _view_names(X: Any, kernel: Any, views: Any) -> list[str]:
+    """Before X is read. A list may be one view's samples, if the kernel is just a function of the user's."""
+    if isinstance(views, Mapping):
+        return list(map(str, views))
+    if isinstance(X, Mapping) and features.is_several(X):
+        return list(features.by_name(X))
+    if isinstance(kernel, Mapping) and not features.is_several(X):
+        return list(kernel)
+    return list(features.by_name(X)) if features.is_several(X) and not callable(kernel) else [features.ONLY_VIEW]

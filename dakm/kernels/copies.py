@@ -4,8 +4,10 @@ Each function numbers the samples so that equal ones get the same number.
 """
 
 import itertools
+import zlib
 from collections.abc import Iterable
 
+import cloudpickle
 import numpy as np
 import scipy.sparse as sp
 
@@ -24,6 +26,10 @@ MOST_LEVELS = 2000
 
 def row_hashes(features: Features) -> Indices:
     """64 bits for each row, which are the same for equal rows."""
+    if features.dtype.kind not in "biuf" or features.ndim != 2:  # the samples of a user's own function
+        return np.array(
+            [zlib.crc32(text) << 32 | zlib.adler32(text) for text in map(cloudpickle.dumps, features)], np.uint64
+        )
     if sp.issparse(features):
         terms = _scrambled(features.data, features.indices) * (features.data != 0)
         return np.diff(np.r_[np.uint64(0), np.cumsum(terms)][features.indptr])
@@ -45,7 +51,8 @@ def equal_features(views: Iterable[Features]) -> Indices:
     """From the rows of every view. It stops at the first view that tells all samples apart."""
     hashes = np.uint64(0)
     for features in views:
-        hashes = hashes * np.uint64(3) + row_hashes(features)
+        own = [row_hashes(features[start : start + 2**16]) for start in range(0, features.shape[0], 2**16)]
+        hashes = hashes * np.uint64(3) + np.concatenate(own)
         distinct, numbers = np.unique(hashes, return_inverse=True)
         if len(distinct) == len(numbers):
             break
@@ -90,12 +97,18 @@ def _first_equal(kernels: KernelArray, runs: Indices, ranges: dict[str, float]) 
 
 
 def feature_distances(views: Iterable[Features]) -> Floats:
-    return sum(_relative(squared_distances(*[features.astype(float)] * 2)) for features in views)  # type: ignore[return-value]
+    return sum(_relative(_distances(features)) for features in views)  # type: ignore[return-value]
 
 
 def kernel_distances(kernels: KernelArray) -> Floats:
     matrices = (kernels.source.read(name, kernels.rows, kernels.rows).astype(float) for name in kernels.matrices)
     return sum(_relative(np.abs(one.diagonal() + one.diagonal()[:, None] - 2 * one)) for one in matrices)  # type: ignore[return-value]
+
+
+def _distances(features: Features) -> Floats:
+    if features.dtype.kind not in "biuf" or features.ndim != 2:  # Such samples lie on no grid.
+        return np.zeros((len(features),) * 2)
+    return squared_distances(*[features.astype(float)] * 2)
 
 
 def _relative(distances: Floats) -> Floats:

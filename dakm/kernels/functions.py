@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, is_sparse
 from dakm.errors import InputError
-from dakm.kernels import histograms
+from dakm.kernels import histograms, sparse_sums
 from dakm.kernels.finite import check_finite
 from dakm.kernels.lazy import Kernel
 from dakm.kernels.preparation import Moments, Preparation
@@ -20,12 +20,15 @@ from dakm.kernels.preparation import Moments, Preparation
 FUNCTIONS: dict[str, type["KernelFunction"]] = {}
 # With fewer features than this, float64 products cost no more than the rest of a tile.
 FEW_FEATURES = 64
+# Sparse rows that are fuller than this, and no wider than that, are compared faster as dense ones.
+SPARSE_SHARE, WIDEST_DENSE = 0.1, 4096
 
 
 class KernelFunction:
     """A similarity between the rows of one view, with the constants that training has given it."""
 
     name: ClassVar[str]
+    by_name: ClassVar[bool] = True  # whether users ask for it by its name
     takes: ClassVar[tuple[str, ...]] = ()  # the keys of `kernel_params` that it understands
     is_distance: ClassVar[bool] = False
     takes_sparse: ClassVar[bool] = False  # whether `compare` may be given CSR arrays
@@ -51,9 +54,14 @@ class KernelFunction:
         own = {key: value for key, value in given.items() if key in cls.takes}
         if cls.histograms:
             return cls(view, Preparation(precise=False), own)
-        scale = moments.z_scale() if standardize else None
+        scale = moments.z_scale() if standardize else cls.plain_scale(moments, own)
         offset = moments.mean if cls.centres(moments, scale) else None
         return cls(view, Preparation(offset, scale, cls.needs_float64(moments, scale, own)), own)
+
+    @classmethod
+    def plain_scale(cls, moments: Moments, given: Mapping[str, float]) -> Floats | None:
+        """A factor for features that are not standardised, which changes no kernel."""
+        return None
 
     @classmethod
     def centres(cls, moments: Moments, scale: Floats | None) -> bool:
@@ -109,6 +117,12 @@ class Distance(KernelFunction):
     takes: ClassVar[tuple[str, ...]] = ("gamma",)
 
     @classmethod
+    def plain_scale(cls, moments: Moments, given: Mapping[str, float]) -> Floats | None:
+        """Distances in tiny or huge units would leave float32's range."""
+        total = moments.total_variance(None)
+        return None if given or not total or 1e-16 < total < 1e16 else np.array([total**-0.5])
+
+    @classmethod
     def centres(cls, moments: Moments, scale: Floats | None) -> bool:
         """Shifting changes no distance, and keeps float32 from cancelling. Sparse rows are spared if possible."""
         return not moments.sparse or moments.far_from_zero(scale)
@@ -140,6 +154,18 @@ def squared_distances(left: Features, right: Features) -> Floats:
     return np.maximum(out, 0, out=out)
 
 
+def _by_density(dense: Any, sparse: Any, left: Features, right: Features) -> Floats:
+    """Call the one of two equal functions that is faster on these rows."""
+    stored, size = (
+        sum(one.nnz if sp.issparse(one) else one.size for one in (left, right)),
+        left.shape[0] + right.shape[0],
+    )
+    if stored < SPARSE_SHARE * size * left.shape[1] or (sp.issparse(right) and right.shape[1] > WIDEST_DENSE):
+        return sparse(sp.csr_array(left), sp.csr_array(right))
+    near = left.toarray() if sp.issparse(left) else left
+    return dense(near, near if left is right else right.toarray() if sp.issparse(right) else right)
+
+
 class Gaussian(Distance):
     name, takes_sparse = "rbf", True
 
@@ -161,23 +187,26 @@ class MultiScale(Gaussian):
 
 
 class ChiSquared(Distance):
-    name, histograms = "chi2", True
+    name, histograms, takes_sparse = "chi2", True, True
 
     def prepare(self, features: Features) -> Features:
         """Each row is scaled to sum to 1."""
-        features = features.toarray() if sp.issparse(features) else features
+        if sp.issparse(features):
+            sums = (features := super().prepare(features)).sum(axis=1)
+            features.data /= np.repeat(np.where(sums > 0, sums, 1), np.diff(features.indptr))
+            return features
         sums = features.sum(axis=1, keepdims=True, dtype=np.float64)
         return np.divide(features, np.where(sums > 0, sums, 1), out=np.empty(features.shape, np.float32))
 
     def compare(self, left: Features, right: Features) -> Floats:
-        return histograms.chi2(left, right)
+        return _by_density(histograms.chi2, sparse_sums.chi2, left, right)
 
 
 class Laplacian(Distance):
-    name = "laplacian"
+    name, takes_sparse = "laplacian", True
 
     def compare(self, left: Features, right: Features) -> Floats:
-        return histograms.cityblock(left, right)
+        return _by_density(histograms.cityblock, sparse_sums.cityblock, left, right)
 
     @classmethod
     def needs_float64(cls, moments: Moments, scale: Floats | None, given: Mapping[str, float]) -> bool:
@@ -185,10 +214,10 @@ class Laplacian(Distance):
 
 
 class Intersection(KernelFunction):
-    name, histograms = "intersection", True
+    name, histograms, takes_sparse = "intersection", True, True
 
     def compare(self, left: Features, right: Features) -> Floats:
-        return histograms.intersection(left, right)
+        return _by_density(histograms.intersection, sparse_sums.intersection, left, right)
 
 
 class Linear(KernelFunction):

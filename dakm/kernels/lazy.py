@@ -27,10 +27,16 @@ class Kernel:
     matrix: str
     width: float | None = None  # for distances: rate = width / mean D
     rate: float | None = None  # given as gamma, or set in training
+    root: bool = False  # exp(−rate · √D)
 
     @property
     def from_distance(self) -> bool:
         return self.width is not None
+
+
+def decayed(distances: Floats, rate: float) -> Floats:
+    exponent = distances * np.float32(-rate)
+    return np.exp(np.maximum(exponent, FARTHEST, out=exponent), out=exponent)
 
 
 class KernelArray:
@@ -138,16 +144,15 @@ class KernelArray:
 
     def read(self, which: Iterable[int], rows: slice, columns: slice) -> Iterator[tuple[int, Floats]]:
         """One tile of each wanted kernel, with its number. A matrix that serves several is read once."""
-        for name, users in itertools.groupby(sorted(which), lambda at: self.kernels[at].matrix):
+        by_matrix: dict[str, list[int]] = {}
+        for at in sorted(which):
+            by_matrix.setdefault(self.kernels[at].matrix, []).append(at)
+        for name, users in by_matrix.items():
             cancel.check()
             tile = self.source.read(name, self.rows[rows], self.columns[columns])
             for at in users:
-                rate = self.kernels[at].rate
-                if rate is None:
-                    yield at, tile
-                else:
-                    exponent = tile * np.float32(-rate)
-                    yield at, np.exp(np.maximum(exponent, FARTHEST, out=exponent), out=exponent)
+                kernel = self.kernels[at]
+                yield at, tile if kernel.rate is None else decayed(np.sqrt(tile) if kernel.root else tile, kernel.rate)
 
     def resident(self, at: int) -> Floats | None:
         """Kernel `at` as one array, if the solver can use it where it lies."""

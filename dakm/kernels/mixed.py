@@ -9,7 +9,7 @@ import numpy as np
 from dakm.arrays import Floats
 from dakm.digest import digest
 from dakm.errors import InputError
-from dakm.kernels.lazy import KernelArray
+from dakm.kernels.lazy import KernelArray, decayed
 from dakm.kernels.tiles import add
 
 
@@ -19,6 +19,7 @@ class Mixture:
 
     weights: Floats
     geometric: bool = False
+    decay: bool = False  # the earlier ones are squared distances, and each sum D becomes exp(−√D)
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class MixedKernels:
 
     @property
     def identity(self) -> tuple[Any, ...]:
-        return self.base.identity, *(digest(mixture.weights, mixture.geometric) for mixture in self.mixtures)
+        return self.base.identity, *(
+            digest(mixture.weights, mixture.geometric, mixture.decay) for mixture in self.mixtures
+        )
 
     def extended(self, mixture: Mixture) -> "MixedKernels":
         return MixedKernels(self.base, (*self.mixtures, mixture))
@@ -58,6 +61,7 @@ class MixedKernels:
                     totals[user] = np.empty(term.shape, np.float32)
                 add(totals[user], weights[user, at], term, fresh)
         for user, total in totals.items():
+            total = decayed(np.sqrt(total, out=total), 1) if mixture.decay else total
             yield new[user], np.exp(total, out=total) if mixture.geometric else total
 
     def _logarithm(self, at: int, tile: Floats) -> Floats:

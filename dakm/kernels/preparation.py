@@ -1,7 +1,8 @@
 """What is done to a view's features before they are compared. Every constant comes from training rows alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,26 +12,58 @@ from dakm.arrays import Features, Floats
 
 @dataclass(frozen=True)
 class Preparation:
-    """Features become (x − offset) · scale."""
+    """Features become (x − offset) · scale, with the optional steps around that in the order of the fields."""
 
     offset: Floats | None = None
-    scale: Floats | None = None
+    scale: Floats | None = None  # for each column, or one for all
     precise: bool = True  # whether products of features need float64
+    root: bool = False  # first take square roots, keeping the signs
+    limit: float | None = None  # squeeze z to z / √(1 + z² / limit²)
+    unit: bool = False  # scale each row to length 1
+    then: "Preparation | None" = None
 
     @property
     def keeps_sparse(self) -> bool:
-        return self.offset is None
+        return self.offset is None and (self.then is None or self.then.keeps_sparse)
+
+    def followed_by(self, last: "Preparation") -> Self:
+        return replace(self, then=self.then.followed_by(last) if self.then else last)
 
     def apply(self, features: Features, dtype: type) -> Features:
-        if sp.issparse(features):
-            if self.keeps_sparse:
-                return sp.csr_array(features if self.scale is None else features * self.scale, dtype=np.float64)
-            features = features.toarray()
-        if self.offset is not None:
-            features = features - self.offset.astype(np.result_type(features, dtype))
-        if self.scale is not None:
-            features = features * self.scale
-        return np.ascontiguousarray(features, dtype=dtype)
+        if sp.issparse(features) and self.keeps_sparse:
+            features = self._on_sparse(sp.csr_array(features, dtype=np.float64, copy=True))
+        else:
+            features = self._on_dense(features.toarray() if sp.issparse(features) else features, dtype)
+        return self.then.apply(features, dtype) if self.then else features
+
+    def _on_dense(self, features: Floats, dtype: type) -> Floats:
+        values = self._entrywise(features.astype(np.result_type(features, dtype), copy=False), self.offset, self.scale)
+        if self.unit:
+            lengths = np.sqrt(np.einsum("ij,ij->i", values, values, dtype=np.float64))[:, None]
+            values = values / np.where(lengths > 0, lengths, 1).astype(values.dtype)
+        return np.ascontiguousarray(values, dtype=dtype)
+
+    def _on_sparse(self, features: Features) -> Features:
+        features.sum_duplicates()
+        scale = self.scale if self.scale is None or len(self.scale) == 1 else self.scale[features.indices]
+        features.data = self._entrywise(features.data, None, scale)
+        if self.unit:
+            lengths = np.sqrt((features * features).sum(axis=1))
+            features.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(features.indptr))
+        return features
+
+    def _entrywise(self, values: Floats, offset: Floats | None, scale: Floats | None) -> Floats:
+        if self.root:
+            values = np.copysign(np.sqrt(np.abs(values)), values)
+        if offset is not None:
+            values = values - offset.astype(values.dtype)
+        with np.errstate(over="ignore"):
+            if scale is not None:
+                values = values * (scale.astype(values.dtype) if scale.max(initial=0) < 1e30 else scale)
+            if self.limit is not None:
+                values = np.clip(values, -1e6, 1e6)
+                values /= np.sqrt(1 + np.square(values / self.limit))
+        return values
 
 
 class Moments:

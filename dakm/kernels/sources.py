@@ -130,6 +130,10 @@ class JoinedSource(KernelSource):
     def as_given(self, name: str, rows: Indices, columns: Indices) -> tuple[Indices, Indices]:
         return self.parts[name][2][rows], self.parts[name][3][columns]
 
+    def probe(self) -> None:
+        for source in {id(source): source for source, *_ in self.parts.values()}.values():
+            source.probe()
+
     def task_memory(self) -> int:
         return max(source.task_memory() for source, *_ in self.parts.values())
 

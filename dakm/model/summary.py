@@ -1,6 +1,6 @@
 """What training found, for fitted attributes, `dakm info` and reports. Prediction needs none of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dakm.arrays import Floats, Indices
 
@@ -44,3 +44,12 @@ class Summary:
     validation: Validation | None
     steps: int  # of the solver, over all classes, folds and Cs
     unconverged: int  # problems that stopped short of the tolerance
+    # For each view whose kernel is "auto", the shares of its weight that its preparations have.
+    preparations: dict[str, dict[str, float]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # on what was done to the data
+
+    def chosen_for(self, view: str) -> str:
+        """A view's preparations, in words."""
+        return ", ".join(
+            f"{name} {share:.0%}" for name, share in self.preparations.get(view, {}).items() if share >= 0.005
+        )

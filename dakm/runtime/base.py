@@ -136,7 +136,7 @@ class Runtime:
         self,
         split: Callable[[Item], Sequence[Any]],
         items: Sequence[Item],
-        merge: Callable[[list[Any]], Result],
+        merge: Callable[[Any], Result],
         buckets: Sequence[Any],
         label: str,
         resumable: bool = False,

@@ -29,7 +29,9 @@ class Aligned:
 
 def align(placed: Placed, method: Method, job: Job) -> Aligned:
     kernels = MixedKernels(placed.kernels)
-    labels = centred_labels(job, len(job.grid.fits) if method.needs_labels else int(method.screen))
+    labels = centred_labels(
+        job, len(job.grid.fits) if method.needs_labels else int(method.screen or not method.between.chooses_C)
+    )
     if len(kernels) == 1:
         seen = placed.survey(job.runtime)
         return Aligned(kernels, seen.diagonal[None], np.array([seen.mean]), labels, None)

@@ -15,5 +15,7 @@ def normalise(aligned: Aligned, method: Method, job: Job) -> Basis:
     for name, diagonal, mean in zip(names, aligned.diagonals, aligned.means, strict=True):
         check_role(name, False, diagonal, mean)
     scale = normalising_scale(aligned.diagonals, aligned.means) if job.settings.normalize else np.ones(len(names))
-    alignments = alignments_by_fit(sums, aligned.labels, scale, job) if sums and method.needs_labels else None
-    return Basis(aligned.kernels, scale, np.eye(len(names)), alignments)
+    if sums is None or not aligned.labels.size:
+        return Basis(aligned.kernels, scale, np.eye(len(names)))
+    by_fit = alignments_by_fit(sums, aligned.labels, scale, job)
+    return Basis(aligned.kernels, scale, np.eye(len(names)), by_fit if method.needs_labels else None, by_fit[-1])

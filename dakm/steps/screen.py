@@ -36,6 +36,11 @@ class Screened:
     z: Floats | None = None
     note: str | None = None  # why screening dropped less than it might have
 
+    def best_first(self, names: list[str]) -> list[str]:
+        """The names of the kernels that were kept."""
+        order = self.kept if self.z is None else self.kept[np.argsort(-self.z[self.kept], kind="stable")]
+        return [names[at] for at in order]
+
 
 def screen(aligned: Aligned, basis: Basis, method: Method, job: Job) -> Screened:
     names, spread = basis.kernels.base.names, spreads(aligned.diagonals, aligned.means)

@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Indices
 from dakm.digest import digest
+from dakm.encoding import Encoding
 from dakm.errors import InputError
+from dakm.kernels.automatic import AUTO
 from dakm.kernels.choice import KernelChoice
 from dakm.kernels.feature_source import FeatureSource
 from dakm.kernels.lazy import Kernel
@@ -19,6 +20,7 @@ from dakm.readers import Dataset, Matrix
 from dakm.runtime import Runtime
 from dakm.storage.inspection import (
     FileSource,
+    file_table,
     inspect_groups,
     inspect_labels,
     inspect_matrices,
@@ -29,12 +31,12 @@ from dakm.storage.manifest import Manifest, MatrixEntry, Ref, ViewEntry
 from dakm.storage.records import to_json
 from dakm.storage.store import Split, Store, StoreSource
 from dakm.storage.tiles import write_matrices
-from dakm.storage.views import StoredView, gather_rows, write_vector, write_view
+from dakm.storage.views import write_vector, write_view
 
 
 @dataclass(frozen=True)
 class BuildOptions:
-    kernel: Any = "rbf"  # the estimators' `kernel`, `kernel_params` and `standardize`, for the features
+    kernel: Any = AUTO  # the estimators' `kernel`, `kernel_params` and `standardize`, for the features
     kernel_params: Any = None
     standardize: bool = False
     split: str | None = None  # whose training rows to standardise on
@@ -113,7 +115,7 @@ class Draft:
         return ref
 
     def _matrix(self, name: str, content: str, distance: bool, **more: Any) -> None:
-        if name in self.matrices:
+        if name in self.matrices or any(name == view and one.automatic for view, one in self.manifest().views.items()):
             raise InputError(f"Two kernels are called '{name}'. Name them with NAME=FILE.")
         if name in self.base.matrices and not self.options.overwrite:
             raise InputError(f"The store already has '{name}'. Name the new one with NAME=FILE, or pass --overwrite.")
@@ -132,12 +134,13 @@ class Draft:
             return
         options = self.options
         choice = KernelChoice.of(
-            [view.name for view in views], options.kernel, options.kernel_params, options.standardize
+            [view.name for view in views], options.kernel, options.kernel_params, options.standardize or None
         )
-        split = self._reference_split()
+        standardize = options.standardize and len(choice.automatic) < len(views)  # Others are standardised in training.
+        split = self._reference_split(standardize)
         rows: Indices = split.fitted.astype(np.int64)
         origin: dict[str, Any] = {}
-        if options.standardize:
+        if standardize:
             origin = {
                 "standardized_on": self._vector("samples", "standardized_on", rows),
                 "standardized_split": split.name,
@@ -145,12 +148,23 @@ class Draft:
         for view in views:
             if view.name in self.base.views and not options.overwrite:
                 raise InputError(f"The store already has the view '{view.name}'. Name the new one with NAME=FILE.")
-            training = gather_rows(partial(read_features, view), view.shape[0], rows)
-            with np.errstate(invalid="ignore", over="ignore"):  # Bad values are named on the next line.
-                functions, kernels = choice.fit(view.name, training)
-            content = inspect_view(view, list(functions.values()))
+            table, automatic = file_table(view), view.name in choice.automatic
+            encoding, functions, kernels = Encoding.fit(table, rows), {}, [Kernel(view.name, view.name, 1.0)]  # type: ignore[var-annotated]
+            if not automatic:
+                with np.errstate(invalid="ignore", over="ignore"):  # Bad values are named below.
+                    functions, kernels = choice.fit(view.name, encoding.apply(table)[rows])
+            elif view.name in self.matrices or (view.name in self.base.matrices and view.name not in self.base.views):
+                raise InputError(f"A kernel and a view are both called '{view.name}'. Name them with NAME=FILE.")
+            content = inspect_view(view, encoding, list(functions.values()))
             entry = ViewEntry(
-                self._ref("features", view.name, content), view.shape[1], sp.issparse(training), view.column_names
+                self._ref("features", view.name, content),
+                view.shape[1],
+                table.features.sparse,
+                view.column_names,
+                tuple(view.categories.items()),
+                automatic,
+                choice.automatic.get(view.name),
+                None if automatic else encoding,
             )
             self.views[view.name] = entry, view
             self.kernels += kernels
@@ -158,16 +172,20 @@ class Draft:
                 distance = any(kernel.matrix == name and kernel.from_distance for kernel in kernels)
                 used = origin if function.preparation.scale is not None else {}
                 self._matrix(
-                    name, digest(content, to_json(function), self.base.shape), distance, function=function, **used
+                    name,
+                    digest(content, to_json((function, encoding)), self.base.shape),
+                    distance,
+                    function=function,
+                    **used,
                 )
 
-    def _reference_split(self) -> Split:
+    def _reference_split(self, standardize: bool) -> Split:
         name = self.options.split
         if name is not None and name not in self.splits:
             raise InputError(
                 f"There is no split '{name}'. The splits: {', '.join(filter(None, self.splits)) or 'none'}."
             )
-        if name is None and self.options.standardize and len(self.splits) > 1:
+        if name is None and standardize and len(self.splits) > 1:
             raise InputError(
                 f"--standardize uses one split's training rows, and there are {', '.join(filter(None, self.splits))}. "
                 "Choose one with --split."
@@ -182,9 +200,10 @@ class Draft:
             for name, entry in base.matrices.items()
             if name not in self.matrices and not (entry.function and entry.function.view in self.views)
         }
+        automatic = {name: entry for name, entry in base.views.items() if entry.automatic and name not in self.views}
         return replace(
             base,
-            kernels=(*(kernel for kernel in base.kernels if kernel.matrix in kept), *self.kernels),
+            kernels=(*(kernel for kernel in base.kernels if kernel.matrix in kept | automatic), *self.kernels),
             matrices=kept | self.matrices,
             views=base.views | {name: entry for name, (entry, _) in self.views.items()},
         )
@@ -203,8 +222,10 @@ class Draft:
                 means |= write_matrices(
                     location, self.files, {name: refs[name] for name in self.files.names}, self.row_sets, local
                 )
-        if self.views:
-            views = {name: StoredView(location, entry, samples) for name, (entry, _) in self.views.items()}
+        stored = StoreSource(location, self.manifest())
+        if views := {
+            name: one.encoding.apply(stored.table(name)) for name, (one, _) in self.views.items() if one.encoding
+        }:
             source = FeatureSource(
                 {name: entry.function for name, entry in self.matrices.items() if entry.function}, views, views
             )

@@ -1,6 +1,7 @@
 """Checking users' matrices and features in full, before anything is written."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,19 @@ import scipy.sparse as sp
 
 from dakm.arrays import Features, Indices
 from dakm.digest import digest
+from dakm.encoding import Encoding
 from dakm.errors import InputError
 from dakm.kernels.checks import check_entries, check_role
 from dakm.kernels.finite import check_finite
 from dakm.kernels.functions import KernelFunction
 from dakm.kernels.lazy import Kernel, KernelArray
-from dakm.kernels.sources import TILE, KernelSource, cut, tile_samples
+from dakm.kernels.sources import KernelSource, cut, tile_samples
 from dakm.kernels.survey import inspect
 from dakm.kernels.tables import Table
 from dakm.readers import Labels, Matrix
 from dakm.runtime import Runtime
 from dakm.storage.store import Split
-from dakm.storage.views import gather_rows
+from dakm.storage.views import gather_rows, rows_at_a_time
 
 
 class FileSource(KernelSource):
@@ -68,30 +70,32 @@ def read_features(matrix: Matrix, rows: slice) -> Features:
 class _FileRows:
     def __init__(self, matrix: Matrix) -> None:
         self.matrix, self.shape = matrix, matrix.shape
+        self.sparse = sp.issparse(matrix.read(slice(0, 1)))
 
     def __getitem__(self, rows: slice | Indices) -> Features:
         return (
             read_features(self.matrix, rows)
             if isinstance(rows, slice)
-            else gather_rows(self.__getitem__, self.shape[0], rows)
+            else gather_rows(self.__getitem__, self.shape, rows)
         )
 
 
 def file_table(matrix: Matrix) -> Table:
     """A file's features, which are read when they are indexed by rows."""
-    return Table(_FileRows(matrix), matrix.origin, matrix.column_names)
+    return Table(_FileRows(matrix), matrix.origin, matrix.column_names, matrix.categories)
 
 
-def inspect_view(matrix: Matrix, functions: Sequence[KernelFunction] = ()) -> str:
+def inspect_view(matrix: Matrix, encoding: Encoding, functions: Sequence[KernelFunction]) -> str:
     """Returns the view's digest."""
-    parts = []
-    for start in range(0, matrix.shape[0], TILE):
-        values = read_features(matrix, slice(start, min(start + TILE, matrix.shape[0])))
-        check_finite(values, f"View '{matrix.name}' ({matrix.origin})", start)
+    parts, table, step = [], file_table(matrix), rows_at_a_time(matrix.shape[1])
+    for start in range(0, matrix.shape[0], step):
+        values = table.features[start : start + step]
+        encoded = encoding.apply(replace(table, features=values))
+        check_finite(encoded, f"View '{matrix.name}' ({matrix.origin})", start)
         for function in functions:
-            function.check(values, start)
+            function.check(encoded, start)
         parts.append(digest(values))
-    return digest(parts)
+    return digest(parts, list(matrix.categories.items()))
 
 
 def inspect_labels(labels: Labels) -> None:

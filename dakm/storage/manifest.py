@@ -7,6 +7,7 @@ from typing import Any
 import zarr
 
 from dakm.digest import digest
+from dakm.encoding import Encoding
 from dakm.errors import DamagedError, InputError
 from dakm.kernels.functions import KernelFunction
 from dakm.kernels.lazy import Kernel
@@ -40,6 +41,10 @@ class ViewEntry:
     width: int
     sparse: bool
     column_names: tuple[str, ...] | None = None
+    categories: tuple[tuple[int, tuple[str, ...]], ...] = ()  # for each column of codes, its position and their words
+    automatic: bool = False  # it has no matrix, since its kernels are made in training
+    standardize: bool | None = None  # for those
+    encoding: Encoding | None = None  # under which its matrices were made
 
 
 @dataclass(frozen=True)
@@ -66,12 +71,14 @@ class Manifest:
     @property
     def digests(self) -> dict[str, str]:
         """Of what a model can be trained on, by name."""
-        return {name: entry.ref.digest for name, entry in self.matrices.items()}
+        views = {name: entry.ref.digest for name, entry in self.views.items() if entry.automatic}
+        return views | {name: entry.ref.digest for name, entry in self.matrices.items()}
 
     @property
     def fingerprint(self) -> str:
         """Changes with any kernel, label or split, and with nothing else."""
         kernels = [(kernel.name, kernel.matrix, kernel.width, kernel.rate) for kernel in self.kernels]
+        kernels += [(name, "standardised", None, None) for name, entry in self.views.items() if entry.standardize]
         return digest(kernels, [ref.digest for ref in self.refs], self.label_names, list(self.splits))
 
 
@@ -115,4 +122,8 @@ def write_manifest(location: str, manifest: Manifest | None) -> None:
     mark: dict[str, Any] = {"format": FORMAT}
     if manifest is not None:
         mark.update(manifest=(encoded := json.loads(to_json(manifest))), digest=digest(encoded))
-    zarr.open_group(backend(location, read_only=False), mode="a", zarr_format=3).attrs.put({"dakm": mark})
+    root = zarr.open_group(backend(location, read_only=False), mode="a", zarr_format=3)
+    # zarr writes an array and its parents at once, so a kill can leave a resumed array without them.
+    for folder in {ref.path.partition("/")[0] for ref in manifest.refs} if manifest else ():
+        root.require_group(folder)
+    root.attrs.put({"dakm": mark})

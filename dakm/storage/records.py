@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dakm.errors import DamagedError, InputError
+from dakm.kernels import custom  # noqa: F401  (Its class joins FUNCTIONS.)
 from dakm.kernels.functions import FUNCTIONS, KernelFunction
 from dakm.kernels.preparation import Preparation
 
@@ -64,6 +65,14 @@ def to_json(record: Any, put_array: Callable[[Any], Any] = np.ndarray.tolist) ->
 def _tagged(value: Any) -> Any:
     if type(value) in CONTAINERS.values():
         return {TAG: type(value).__name__, "items": list(map(_tagged, value.items() if type(value) is dict else value))}
+    if type(value).__module__.startswith("networkx."):
+        parts = value.graph, list(value.nodes(data=True)), list(value.edges(data=True))
+        return {
+            TAG: "graph",
+            "directed": value.is_directed(),
+            "multiple": value.is_multigraph(),
+            "parts": _tagged(parts),
+        }
     if dataclasses.is_dataclass(value):  # It would not come back as what it was.
         raise TypeError(f"{type(value).__name__} is not data")
     return value
@@ -83,12 +92,23 @@ def from_json(text: str | bytes, kind: type[Record], get_array: Callable[[Any], 
                 return matrix
             case "slice":
                 return slice(*node["bounds"])
+            case "graph":
+                return _graph(node["directed"], node["multiple"], *node["parts"])
             case "function":
                 constants = convert((node["view"], node["preparation"], node["parameters"]), FUNCTION_CONSTANTS)
                 return FUNCTIONS[node["name"]](*constants)
         return CONTAINERS[node[TAG]](node["items"])
 
     return convert(json.loads(text, object_hook=revive), kind)
+
+
+def _graph(directed: bool, multiple: bool, attributes: dict, nodes: list, edges: list) -> Any:
+    import networkx
+
+    graph = getattr(networkx, "Multi" * bool(multiple) + "Di" * bool(directed) + "Graph")()
+    graph.graph.update(attributes)
+    graph.update(edges, nodes)
+    return graph
 
 
 FUNCTION_CONSTANTS = tuple[str, Preparation, dict[str, float]]

@@ -9,9 +9,12 @@ import numpy as np
 
 from dakm.arrays import Floats, Indices
 from dakm.digest import digest
+from dakm.encoding import Encoding
 from dakm.errors import DamagedError, InputError
+from dakm.kernels.automatic import prepared_distances
+from dakm.kernels.feature_source import FeatureSource
 from dakm.kernels.lazy import KernelArray
-from dakm.kernels.sources import TiledSource
+from dakm.kernels.sources import TILE, TiledSource
 from dakm.kernels.tables import Table
 from dakm.readers import Labels
 from dakm.readers.dataset import TEST, TRAIN, VALIDATION
@@ -19,6 +22,8 @@ from dakm.storage.chunks import Reader, damage, locate
 from dakm.storage.manifest import Manifest, Ref, read_manifest, read_mark
 from dakm.storage.tile_files import TileFiles
 from dakm.storage.views import StoredView
+
+PREVIEW_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -56,12 +61,14 @@ class StoreSource(TiledSource):
 
     def __init__(self, location: str, manifest: Manifest) -> None:
         self.location, self.manifest = location, manifest
-        self.names, self.shape = tuple(manifest.matrices), manifest.shape
+        self.names, self.shape = tuple(manifest.digests), manifest.shape
+        self.automatic = {name for name, entry in manifest.views.items() if entry.automatic}
+        self._previews: dict[str, FeatureSource] = {}
         self._tiles: dict[str, TileFiles] = {}
 
     @property
     def identity(self) -> Any:
-        return digest([entry.ref.digest for entry in self.manifest.matrices.values()])
+        return digest(self.manifest.digests)
 
     @property
     def ids(self) -> Any:  # type: ignore[override]
@@ -71,10 +78,19 @@ class StoreSource(TiledSource):
     def table(self, view: str) -> Table:
         entry = self.manifest.views[view]
         return Table(
-            StoredView(self.location, entry, self.shape[0]), f"View '{view}' of {self.location}", entry.column_names
+            StoredView(self.location, entry, self.shape[0]),
+            f"View '{view}' of {self.location}",
+            entry.column_names,
+            dict(entry.categories),
         )
 
     def tile(self, name: str, down: int, across: int) -> Floats:
+        if name in self.automatic:
+            rows, columns = (
+                np.arange(at * TILE, min((at + 1) * TILE, size))
+                for at, size in zip((down, across), self.shape, strict=True)
+            )
+            return self._preview(name).read(name, rows, columns)
         if name not in self._tiles:
             ref = self.manifest.matrices[name].ref
             array = Reader(self.location, ref.path).array
@@ -85,8 +101,17 @@ class StoreSource(TiledSource):
             self._tiles[name] = TileFiles(self.location, ref.path, self.shape)
         return self._tiles[name].read(down, across)
 
+    def _preview(self, view: str) -> FeatureSource:
+        """What a view without a matrix shows to those who read it: the distances that "auto" would try first."""
+        if view not in self._previews:
+            table, rows = self.table(view), np.arange(0, self.shape[1], -(-self.shape[1] // PREVIEW_ROWS))
+            views = {view: Encoding.fit(table, rows).apply(table)}
+            tried = prepared_distances(view, views[view][rows], self.manifest.views[view].standardize)
+            self._previews[view] = FeatureSource({view: next(iter(tried.values()))}, views, views)
+        return self._previews[view]
+
     def known_mean(self, name: str, rows: Indices) -> float | None:
-        return self.manifest.matrices[name].means.get(digest(rows.astype(np.int64)))
+        return None if name in self.automatic else self.manifest.matrices[name].means.get(digest(rows.astype(np.int64)))
 
     def check_training_rows(self, rows: Indices) -> None:
         for ref, split in {
@@ -97,7 +122,7 @@ class StoreSource(TiledSource):
                     f"The store {self.location} was standardised on "
                     f"{f'the training rows of the split {split!r}' if split else 'all labelled samples'}, and other "
                     "training rows would let test samples into the kernels. Build a store for this split, with "
-                    "--standardize --split NAME."
+                    "--standardize --split NAME, or one without --kernel, which serves every split."
                 )
 
     def probe(self) -> None:

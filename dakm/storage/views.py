@@ -8,12 +8,17 @@ import scipy.sparse as sp
 
 from dakm.arrays import Features, Indices
 from dakm.digest import digest
-from dakm.kernels.sources import TILE, tile_samples
+from dakm.kernels.sources import TILE
 from dakm.storage.chunks import Reader, array_for
 from dakm.storage.manifest import ViewEntry
 
 SPARSE_PARTS = ("data", "indices", "indptr")
 VECTOR_CHUNK = 2**18
+
+
+def rows_at_a_time(width: int) -> int:
+    """Whole panels that come to about a megabyte or two, and at most 65,536 rows."""
+    return TILE << min(max(1024 // width, 1).bit_length() - 1, 7)
 
 
 def write_vector(location: str, path: str, values: Any) -> None:
@@ -29,9 +34,10 @@ def write_view(location: str, entry: ViewEntry, samples: int, read: Callable[[sl
             write_vector(location, f"{entry.ref.path}/{part}", getattr(whole, part))
         return
     ref, dtype = entry.ref, read(slice(0, 1)).dtype
-    array = array_for(ref.digest, location, ref.path, (samples, entry.width), (TILE, entry.width), dtype)
-    for start in range(0, samples, TILE):
-        rows = slice(start, min(start + TILE, samples))
+    height = rows_at_a_time(entry.width) if entry.automatic else TILE
+    array = array_for(ref.digest, location, ref.path, (samples, entry.width), (height, entry.width), dtype)
+    for start in range(0, samples, height):
+        rows = slice(start, min(start + height, samples))
         array[rows] = read(rows)
 
 
@@ -45,7 +51,8 @@ class StoredView:
 
     def __getitem__(self, rows: slice | Indices) -> Features:
         if not isinstance(rows, slice):
-            return gather_rows(self.__getitem__, self.shape[0], rows)
+            return gather_rows(self.__getitem__, self.shape, rows)
+        rows = slice(*rows.indices(self.shape[0]))
         if not self.sparse:
             return self.readers[0][rows]
         data, indices, indptr = self.readers
@@ -54,13 +61,15 @@ class StoredView:
         return sp.csr_array((data[entries], indices[entries], starts - starts[0]), (len(starts) - 1, self.shape[1]))
 
 
-def gather_rows(read: Callable[[slice], Features], samples: int, rows: Indices) -> Features:
+def gather_rows(read: Callable[[slice], Features], shape: tuple[int, int], rows: Indices) -> Features:
     """Any rows, from a source that is read a panel at a time."""
     order = np.argsort(rows, kind="stable")
-    pieces = [read(slice(0, 1))[:0]]
-    for panel in tile_samples(samples):
-        wanted = rows[order[slice(*np.searchsorted(rows, [panel[0], panel[-1] + 1], sorter=order))]]
-        if len(wanted):
-            pieces.append(read(slice(int(panel[0]), int(panel[-1]) + 1))[wanted - panel[0]])
+    ordered, pieces = rows[order], []
+    for wanted in np.split(ordered, np.flatnonzero(np.diff(ordered // rows_at_a_time(shape[1]))) + 1):
+        pieces.append(
+            read(slice(int(wanted[0]), int(wanted[-1]) + 1))[wanted - wanted[0]]
+            if len(wanted)
+            else read(slice(0, 1))[:0]
+        )
     stacked = sp.vstack(pieces, format="csr") if sp.issparse(pieces[0]) else np.vstack(pieces)
     return stacked if (np.diff(rows) >= 0).all() else stacked[np.argsort(order)]

@@ -1,7 +1,7 @@
 """The kernels in which the model is linear: the user's, normalised, followed by any products of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -19,6 +19,7 @@ class Basis:
     scale: Floats  # (n,) what normalises each
     origin: Floats  # (n, user's kernels) each one's shares of the kernels that the user knows
     alignments: tuple[Alignments, ...] | None = None  # on each fit's training rows, if a weighting needs labels
+    overall: Alignments | None = None  # of the user's kernels on all training rows, if step 2 had the labels
 
     def __len__(self) -> int:
         return len(self.scale)
@@ -46,7 +47,7 @@ class Basis:
             places = np.eye(len(kernels))[:, which]
             alignments = tuple(found.mixed(places) for found in alignments_by_fit(sums, labels, scale, job))
         scale, origin = np.r_[self.scale, scale[: len(exponents)]], np.r_[self.origin, exponents @ self.origin]
-        return type(self)(kernels, scale, origin, alignments)
+        return replace(self, kernels=kernels, scale=scale, origin=origin, alignments=alignments)
 
 
 def centred_labels(job: Job, fits: int) -> Floats:
@@ -56,9 +57,9 @@ def centred_labels(job: Job, fits: int) -> Floats:
 
 
 def alignments_by_fit(sums: Sums, labels: Floats, scale: Floats, job: Job) -> tuple[Alignments, ...]:
-    """From a pass over the `centred_labels` of every fit."""
+    """From a pass over some fits' `centred_labels`, in the order of the fits."""
     whole, off_diagonal = (
-        forms.reshape(len(scale), len(job.grid.fits), -1).sum(axis=2).T[::-1] * scale
+        forms.reshape(len(scale), -1, job.task.columns).sum(axis=2).T[::-1] * scale
         for forms in (sums.forms, sums.forms_off_diagonal(labels))
     )
     products = sums.centred_products * np.outer(scale, scale)

@@ -1,11 +1,12 @@
 """What step 8 weighs: anything that gives held-out scores and a final fit. A new kind of block is a `Candidate`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dakm.arrays import Floats, Indices
+from dakm.kernels.composite import Composite
 from dakm.model.expansion import Term
 from dakm.training.formulations import Paths, Svm
 from dakm.training.job import Grid
@@ -18,12 +19,14 @@ class FinalFit:
     terms: list[Term]  # with weights over the normalised basis, and coefficients for `rows`
     rows: Indices | slice
     bias: Floats  # (columns,)
+    composite: Composite | None = None  # if given, the terms' weights are over this one kernel and not the basis
 
 
 class Candidate:
     name: str
     positions: Sequence[int]  # in the grid of C
     scores: Floats  # (positions, held rows, columns) float32
+    asked_for = False  # whether the summary shows it even without weight
 
     def final_fit(self, at: int) -> FinalFit:
         raise NotImplementedError
@@ -43,7 +46,22 @@ class Candidate:
         return None, None
 
 
+class Priors(Candidate):
+    """The same scores for every sample. Ridge blocks are centred, so they leave the classes' shares to this."""
+
+    name, positions, block_names = "priors", (0,), []  # type: ignore[assignment]
+
+    def __init__(self, grid: Grid) -> None:
+        self.bias = grid.task.without_scores(0).intercepts
+        self.scores = np.broadcast_to(self.bias.astype(np.float32), (1, len(grid.held), len(self.bias)))
+
+    def final_fit(self, at: int) -> FinalFit:
+        return FinalFit([], slice(0), self.bias)
+
+
 class SolvedSvm(Candidate):
+    asked_for = True
+
     def __init__(self, name: str, formulation: Svm, paths: Paths, grid: Grid) -> None:
         self.name, self.formulation, self.paths, self.grid = name, formulation, paths, grid
         self.positions, self.scores = range(len(grid.Cs)), paths.scores
@@ -61,6 +79,20 @@ class SolvedSvm(Candidate):
     @property
     def solved(self) -> list[Paths]:
         return [*(block.alone for block in self.formulation.blocks if block.alone), self.paths]
+
+
+class SvmOnComposite(SolvedSvm):
+    def __init__(
+        self, name: str, formulation: Svm, paths: Paths, grid: Grid, composite: Composite, scale: float
+    ) -> None:
+        super().__init__(name, formulation, paths, grid)
+        self.composite, self.scale = composite, scale
+
+    def final_fit(self, at: int) -> FinalFit:
+        return replace(super().final_fit(at), composite=self.composite)
+
+    def _terms(self, weights: Floats, coef: Floats) -> list[Term]:
+        return [Term(self.name, weights[-1:] * self.scale, coef[0])]
 
 
 class SolvedAkm(SolvedSvm):

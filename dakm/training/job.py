@@ -11,7 +11,7 @@ from dakm.digest import digest
 from dakm.methods.calibration import Calibration
 from dakm.runtime import Runtime
 from dakm.tasks import Scoring, Task
-from dakm.tasks.folds import Fold
+from dakm.tasks.folds import Fold, stratified_folds
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,18 @@ class Job:
 
     def with_fits(self, fits: tuple[Fold, ...]) -> Self:
         return replace(self, grid=Grid.whole(self.task, fits, self.settings))
+
+    def on_rows(self, rows: Indices) -> Self:
+        """A smaller job, with folds of its own."""
+        task, everyone = self.task[rows], np.arange(len(rows))
+        fits = (*stratified_folds(task, 5, self.settings.seed), Fold(everyone, everyone[:0]))
+        return replace(self, grid=Grid.whole(task, fits, self.settings))
+
+    def never_holding_out(self, rows: Indices) -> Self:
+        """The same job, but these rows, and the others of their groups, validate nothing."""
+        groups = np.arange(len(self.task)) if self.task.groups is None else self.task.groups
+        fits = tuple(Fold(fit.train, fit.held[~np.isin(groups[fit.held], groups[rows])]) for fit in self.grid.fits)
+        return self.with_fits(fits) if all(len(fit.held) for fit in fits[:-1]) else self
 
     def only_folds(self) -> Self:
         return replace(self, grid=replace(self.with_fits(self.grid.fits).grid, asked_fits=range(self.grid.final)))

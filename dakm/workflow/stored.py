@@ -8,10 +8,10 @@ import numpy as np
 from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
 from dakm.estimators.base import Classifier
-from dakm.estimators.matching import NewSamples, with_training_columns
+from dakm.estimators.matching import NewSamples, as_in_training
 from dakm.estimators.new_input import new_samples, takes_features
 from dakm.kernels.copies import row_hashes
-from dakm.kernels.tables import SomeRows, Table
+from dakm.kernels.tables import Table
 from dakm.readers import Labels
 from dakm.runtime import Runtime
 from dakm.storage.store import Split, Store
@@ -76,7 +76,10 @@ def refuse_trained(estimator: Classifier, store: Store, rows: Indices) -> None:
         # Another store may hold the same samples. A few equal rows are only duplicates in the data.
         given = _foreign_views(estimator, store, rows)
         support = set(zip(*(_row_keys(view.support) for view in views.values()), strict=True))
-        seen = sum(key in support for key in zip(*(_row_keys(given[name].features[:]) for name in views), strict=True))
+        seen = sum(
+            key in support
+            for key in zip(*(_row_keys(as_in_training(given[name], views[name])[:]) for name in views), strict=True)
+        )
         seen *= seen > 0.1 * min(len(rows), len(support))
     if seen:
         own = f" Evaluate it on its own split, '{origin.split}'." if origin and origin.split else ""
@@ -97,8 +100,7 @@ def _foreign_views(estimator: Classifier, store: Store, rows: Indices) -> dict[s
             f"The store {store.location} does not hold the kernels that the model was trained on, nor features for "
             f"them.{origin} To predict other samples, pass --kernels, --distances or --features."
         )
-    tables = {name: with_training_columns(store.table(name), view) for name, view in inputs.views.items()}
-    return {name: replace(table, features=SomeRows(table.features, rows)) for name, table in tables.items()}
+    return {name: store.table(name).on_rows(rows) for name in inputs.views}
 
 
 def rows_to_predict(estimator: Classifier, store: Store, split: str | None) -> Indices:

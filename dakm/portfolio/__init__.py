@@ -1,0 +1,1 @@
+"""`kernel="auto"`: several preparations and kernel shapes for each view, as further candidates for step 8."""
