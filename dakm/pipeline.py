@@ -19,7 +19,7 @@ from dakm.steps.method import Method
 from dakm.steps.normalise import normalise
 from dakm.steps.prepare import TrainingSet, prepare
 from dakm.steps.represent import represent
-from dakm.steps.screen import ALL_CONSTANT, screen
+from dakm.steps.screen import ALL_CONSTANT, NONE_PASSED, screen
 from dakm.steps.select import select
 from dakm.steps.summarise import summarise
 from dakm.tasks import Task
@@ -61,7 +61,8 @@ def train(given: TrainingSet, method: Method, job: Job) -> Trained:
     selected = select(basis, blocks, method, trial)  # 6 one SVM for each class and block
     basis, validated = gather(basis, selected, method, trial)  # 7 the reduced AKM, MKL, or the blocks as they are
     if weighs_portfolio:  # and the other kernels of the views that were kept
-        validated += portfolio_candidates(portfolio.only(screened.best_first(kernels.names)), looked_at, job)
+        kept = portfolio.only(screened.best_first(kernels.names), related=screened.note != NONE_PASSED)
+        validated += portfolio_candidates(kept, looked_at, job)
     combined = combine(validated, method, job, screened.note == ALL_CONSTANT)  # 8 one calibrated score
 
     final = validated

@@ -155,9 +155,11 @@ def with_training_columns(table: Table, view: View) -> Table:
 
 
 def _positions(wanted: Sequence[str], names: Sequence[str], origin: str, what: str) -> Indices:
-    position = {name: at for at, name in enumerate(names)}
-    if missing := [name for name in wanted if name not in position]:
-        raise InputError(f"{origin} lacks {len(missing)} of {what}, such as {missing[0]!r}.")
-    if len(position) < len(names):
+    from dakm.readers import positions  # which knows how R spells names
+
+    found = positions(np.array(wanted), np.array(names))
+    if len(missing := np.flatnonzero(found < 0)):
+        raise InputError(f"{origin} lacks {len(missing)} of {what}, such as {wanted[missing[0]]!r}.")
+    if len(set(names)) < len(names):
         raise InputError(f"{origin} has other columns than in training, and repeated names cannot be matched.")
-    return np.array([position[name] for name in wanted])
+    return found

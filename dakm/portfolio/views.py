@@ -68,6 +68,7 @@ class AutoView:
 class Portfolio:
     views: tuple[AutoView, ...]
     features: Mapping[str, Features]  # of the training rows, in memory
+    alone: int = MOST_ALONE  # how many of the first views get blocks of their own
 
     @classmethod
     def fit(
@@ -85,11 +86,11 @@ class Portfolio:
         views = runtime.map(partial(_fit_view, compared, task[rows[compared]].centred()), items, "prepare", entries)
         return cls(tuple(views), features)
 
-    def only(self, names: Sequence[str]) -> Self:
-        """Those of its views that are named, in the order of the names."""
+    def only(self, names: Sequence[str], related: bool) -> Self:
+        """The named views, in that order. Among views that are not `related` to the labels, some would win by chance."""
         by_name = {view.name: view for view in self.views}
         views = tuple(by_name[name] for name in names if name in by_name)
-        return replace(self, views=views, features={view.name: self.features[view.name] for view in views})
+        return replace(self, views=views, alone=MOST_ALONE * related, features={view.name: self.features[view.name] for view in views})
 
     def on_rows(self, rows: Indices) -> Self:
         return replace(self, features={name: view[as_slice(rows)] for name, view in self.features.items()})
@@ -99,7 +100,7 @@ class Portfolio:
         found = []
         for preparation in dict.fromkeys(name for view in self.views for name in view.distances):
             found += [_trial(f"{preparation}, {shape.name}", self.views, preparation, shape) for shape in SHAPES]
-            alone = [view for view in self.views[:MOST_ALONE] if preparation in view.distances and len(self.views) > 1]
+            alone = [view for view in self.views[: self.alone] if preparation in view.distances and len(self.views) > 1]
             found += [_trial(f"{view.name}: {preparation}", [view], preparation, GAUSSIAN) for view in alone]
         return found
 

@@ -25,6 +25,7 @@ from dakm.training.job import Grid, Job
 from dakm.training.solving import solve
 
 ALL_CONSTANT = "Every kernel is constant."
+NONE_PASSED = "No kernel passed screening, so all are kept."
 # Rows on which a kernel is tried alone. Each try factorises the kernel.
 TRIAL_ROWS = 800
 
@@ -37,7 +38,7 @@ class Screened:
     note: str | None = None  # why screening dropped less than it might have
 
     def best_first(self, names: list[str]) -> list[str]:
-        """The names of the kernels that were kept."""
+        """The names of the kernels that were kept, the most relevant first."""
         order = self.kept if self.z is None else self.kept[np.argsort(-self.z[self.kept], kind="stable")]
         return [names[at] for at in order]
 
@@ -52,12 +53,12 @@ def screen(aligned: Aligned, basis: Basis, method: Method, job: Job) -> Screened
     if len(rows := independent_rows(job.task)) < MIN_SAMPLES:
         return Screened(varying, dropped, note=f"Not screened: that needs {MIN_SAMPLES} independent samples.")
     found = _relevance(basis.kernels, aligned.sums, rows, job)
-    if not len(passed := varying[found.passes[varying]]):
-        return Screened(varying, dropped, found.z, "No kernel passed screening, so all are kept.")
-    kept = passed
+    kept = passed = varying[found.passes[varying]]
     if len(failed := np.setdiff1d(varying, passed)):
         sample = sample_rows(job.task, rows, TRIAL_ROWS, job.settings.seed)
         kept = np.union1d(passed, _explain_the_rest(basis.kernels.base, spread, sample, passed, failed, job))
+    if not len(kept):
+        return Screened(varying, dropped, found.z, NONE_PASSED)
     if len(kept) < len(varying) and _help_jointly(basis, varying, kept, job):
         kept = varying
     for at in np.setdiff1d(varying, kept):
@@ -84,6 +85,8 @@ def _explain_the_rest(
 
 
 def _residuals(sample: KernelArray, spread: Floats, labels: Floats, passed: Indices) -> Floats:
+    if not len(passed):
+        return labels
     whole = slice(None)
     parts = (kernel * np.float32(1 / spread[at] / len(passed)) for at, kernel in sample.read(passed, whole, whole))
     return unexplained(sum(parts, np.zeros((len(sample),) * 2, np.float32)), labels)

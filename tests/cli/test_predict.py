@@ -64,7 +64,7 @@ def test_wrong_files_are_refused(dakm, tables, model):
         f"NaN at row 0, column {column}": {"K": K[45:, :45] * hole},
         "negative entry": {"D": -D[45:, :45]},
         "had 3 in training": {"F": F[45:, :2]},
-        "NaN": {"F": F[45:] * np.nan},
+        "infinity": {"F": F[45:] * np.inf},
     }
     for message, wrong in mistakes.items():
         np.savez("n.npz", **arrays | wrong)

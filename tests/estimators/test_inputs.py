@@ -109,7 +109,7 @@ def changed(K, value):
         ("rbf", lambda K: [K.tolist()], "kernel='precomputed'"),
         ("rbf", lambda K: np.dstack([K, K]), "kernel='precomputed'"),
         ("chi2", lambda K: Kernels([K]), "kernel='chi2' is for features"),
-        ("rbf", lambda K: {"v": changed(K[:, :9], np.nan)}, "View 'v' has NaN at row 3, column 7"),
+        ("rbf", lambda K: {"v": changed(K[:, :9], np.inf)}, "View 'v' has infinity at row 3, column 7"),
         ("chi2", lambda K: {"v": changed(K[:, :9], -1)}, "View 'v' has the negative value -1 in column 7"),
         ("chi2", lambda K: sp.csr_array(changed(K[:, :9], -1)), "negative value -1 in column 7"),
         ("rbf", lambda K: [K[:, :3], K[:50, :3]], "same samples"),

@@ -57,6 +57,7 @@ def test_the_commands_give_what_python_does(table, tmp_path, monkeypatch, capsys
     frame, y = table
     parts = np.repeat(["train", "test"], [90, 30])
     frame.assign(label=y, one=parts, two=parts[::-1]).to_csv("all.csv", index=False)
+    build = "build s.zarr --features t=all.csv --labels all.csv:label --splits all.csv:one,two"
     frame[95:96].to_csv("new.csv", index=False)
     assert (
         main(

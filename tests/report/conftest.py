@@ -25,7 +25,7 @@ def awkward():
     y = np.arange(80) % 4
     X = {"flat": np.ones((80, 2)), **views(y, KERNELS)}
     groups = {"_first": ["flat", KERNELS[0], KERNELS[2]], "$\\second$": [KERNELS[1]]}
-    return AKMClassifier(kernel_groups=groups, within="l2", C=[10, 0.1, 1], cv=2, n_jobs=1).fit(X, CLASSES[y])
+    return AKMClassifier("rbf", kernel_groups=groups, within="l2", C=[10, 0.1, 1], cv=2, n_jobs=1).fit(X, CLASSES[y])
 
 
 @pytest.fixture(scope="session")

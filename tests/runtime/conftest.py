@@ -27,12 +27,14 @@ def problem(tmp_path_factory):
     for name, values in {**views, "y": y}.items():
         np.save(folder / f"{name}.npy", values)
     files = ["--features", *(str(folder / f"{name}.npy") for name in views), "--labels", str(folder / "y.npy")]
+    files += ["--kernel", "rbf"]
     assert main(["build", str(folder / "store.zarr"), *files, "--n-jobs", "1"]) == 0
     distances = Kernels({name: cdist(view, view, "sqeuclidean") for name, view in views.items()}, distance=True)
 
     def scores(source, method="akm", store=folder / "store.zarr", **parameters):
         model = clone(METHODS[method]).set_params(**parameters)
         if source == "features":
+            model.set_params(kernel="rbf")
             train, test = ({name: view[rows] for name, view in views.items()} for rows in (TRAIN, TEST))
         else:
             kernels = distances if source == "arrays" else Kernels.open(store)

@@ -39,7 +39,8 @@ def save(**arrays):
 
 
 def build(arguments, store="s.zarr"):
-    return main(["build", str(store), *arguments.split(), "--n-jobs", "1"])
+    stored = ["--kernel", "rbf"] if "--features" in arguments and "--kernel " not in arguments else []
+    return main(["build", str(store), *arguments.split(), *stored, "--n-jobs", "1"])
 
 
 def matrix(path, store="s.zarr"):

@@ -59,7 +59,7 @@ def s3(tmp_path_factory):
 
 
 def build(store, *more):
-    return main(["build", store, "--features", "x.npy", "--labels", "y.npy", *more])
+    return main(["build", store, "--features", "x.npy", "--labels", "y.npy", "--kernel", "rbf", *more])
 
 
 def test_workers_train_from_s3_and_failing_requests_are_retried(s3):
