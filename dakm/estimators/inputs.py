@@ -37,6 +37,13 @@ class View:
     column_names: Header = None
     encoding: Encoding | None = None  # `support` is encoded, and `width` and the names are from before that
 
+    @property
+    def encoded_names(self) -> Header:
+        """Of the columns of `support`."""
+        names, categories = self.column_names, dict(self.encoding.categories if self.encoding else ())
+        numbers = (name for at, name in enumerate(names or ()) if at not in categories)
+        return names and (*numbers, *(f"{names[at]}={word}" for at, words in categories.items() for word in words))
+
 
 @dataclass(frozen=True)
 class Inputs:

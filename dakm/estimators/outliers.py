@@ -16,10 +16,10 @@ import scipy.sparse as sp
 from dakm.arrays import Features, Floats, ratio
 from dakm.errors import OutlierWarning, listing
 from dakm.estimators.inputs import Inputs, View
-from dakm.estimators.matching import NewSamples, with_training_columns
+from dakm.estimators.matching import NewSamples, as_in_training
 from dakm.kernels.lazy import Kernel, KernelArray
 from dakm.kernels.sources import TILE
-from dakm.kernels.tables import SomeRows, Table
+from dakm.kernels.tables import Table
 from dakm.model.expansion import Model
 
 MOST_ENTRIES = 2**22  # of a view that are looked at; beyond that, runs of rows from all over it
@@ -60,8 +60,7 @@ def _tables(new: NewSamples, inputs: Inputs) -> Iterator[tuple[str, Table]]:
     for given in (given for given in new.ready if given.source.stored):
         source: Any = given.source
         for name in (name for name in inputs.views if name in source.manifest.views and name not in (new.tables or {})):
-            table = source.table(name)
-            yield name, Table(SomeRows(table.features, given.rows), table.origin, table.column_names)
+            yield name, source.table(name).on_rows(given.rows)
 
 
 def _distances(new: NewSamples, model: Model, inputs: Inputs) -> Iterator[tuple[KernelArray, Kernel]]:
@@ -127,13 +126,13 @@ def _off_view(table: Table, view: View, trained_on: int) -> str | None:
     usual = _extent(view)
     if usual is None or not usual.radii.any():
         return None
-    rows = _numbers(with_training_columns(table, view).features)
+    rows = _numbers(as_in_training(table, view))
     if rows is None or not rows.shape[0]:
         return None
     # Few support vectors say little, and in few columns they may be only a thin band between the classes.
     doubt = (1 + 10 / len(usual.radii)) * (trained_on / view.support.shape[0]) ** (1 / view.width)
     fault = _too_small(rows, usual, doubt) or _too_far(rows, usual, doubt)
-    return fault or _off_columns(rows, usual, doubt, view.column_names)
+    return fault or _off_columns(rows, usual, doubt, view.encoded_names)
 
 
 def _too_far(rows: Features, usual: Extent, doubt: float) -> str | None:
@@ -175,6 +174,8 @@ def _off_columns(rows: Features, usual: Extent, doubt: float, names: tuple[str, 
 
 def _numbers(features: Features) -> Features | None:
     """A bounded number of rows in float64, without any that have a missing value; None if they are not numbers."""
+    if len(features.shape) != 2:
+        return None
     samples, width = features.shape
     width = features.nnz // max(samples, 1) if sp.issparse(features) else width
     most = max(4 * COHORT, MOST_ENTRIES // max(width, 1))

@@ -87,10 +87,15 @@ class Portfolio:
         return cls(tuple(views), features)
 
     def only(self, names: Sequence[str], related: bool) -> Self:
-        """The named views, in that order. Among views that are not `related` to the labels, some would win by chance."""
+        """The named views, in that order. If none is `related` to the labels, one alone could only win by chance."""
         by_name = {view.name: view for view in self.views}
         views = tuple(by_name[name] for name in names if name in by_name)
-        return replace(self, views=views, alone=MOST_ALONE * related, features={view.name: self.features[view.name] for view in views})
+        return replace(
+            self,
+            views=views,
+            alone=MOST_ALONE * related,
+            features={view.name: self.features[view.name] for view in views},
+        )
 
     def on_rows(self, rows: Indices) -> Self:
         return replace(self, features={name: view[as_slice(rows)] for name, view in self.features.items()})

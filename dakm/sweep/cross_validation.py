@@ -9,6 +9,7 @@ import numpy as np
 from dakm.arrays import Indices
 from dakm.errors import InputError
 from dakm.estimators.folds import find_copies, with_copies
+from dakm.estimators.training_input import StoredInput
 from dakm.estimators.labels import read_labels
 from dakm.methods.intervals import Interval, over_folds
 from dakm.storage.store import Split, Store
@@ -44,7 +45,8 @@ class OuterFolds:
         y, groups = labels_as_y(store.labels, rows), None if groups is None else groups[rows]
         labelled = read_labels(y, len(rows), groups=groups, positive=given.get("positive"))
         rows, resolver = rows[labelled.rows], Resolver(store)
-        task = with_copies(labelled.task, find_copies(store.kernels()[np.ix_(rows, rows)], {}))
+        training = StoredInput(store.kernels().square(rows), None).training_set(np.arange(len(rows)))
+        task = with_copies(labelled.task, find_copies(training))
         # Left to each fold, the rarer of two classes could be one here and the other there.
         self.positive = labelled.attributes.get("positive_class_")
         parameters = resolver.resolve({name: given[name] for name in PARAMETERS if name in given} | {"positive": None})

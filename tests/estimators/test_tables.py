@@ -59,13 +59,7 @@ def test_the_commands_give_what_python_does(table, tmp_path, monkeypatch, capsys
     frame.assign(label=y, one=parts, two=parts[::-1]).to_csv("all.csv", index=False)
     build = "build s.zarr --features t=all.csv --labels all.csv:label --splits all.csv:one,two"
     frame[95:96].to_csv("new.csv", index=False)
-    assert (
-        main(
-            ["build", "s.zarr", "--features", "t=all.csv", "--labels", "all.csv:label", "--splits", "all.csv:one,two"]
-            + kernel
-        )
-        == 0
-    )
+    assert main([*build.split(), *kernel]) == 0
     assert main(["train", "s.zarr", "--split", "one", "-o", "m.dakm"]) == 0
     assert "categories of 'site'" in " ".join(capsys.readouterr().out.split())
     assert (

@@ -159,7 +159,7 @@ main(sys.argv[1:])
 
 
 def test_a_killed_build_resumes_to_the_same_store(monkeypatch):
-    arguments = "--features x.npy --labels y.npy"
+    arguments = "--features x.npy --labels y.npy --kernel rbf"
     command = [sys.executable, "-c", KILLED_BUILD, "build", "s.zarr", *arguments.split(), "--n-jobs=1", "--scratch=."]
     assert subprocess.run(command).returncode == -signal.SIGKILL
     with pytest.raises(DamagedError, match="did not finish"):
