@@ -28,6 +28,8 @@ class MethodOptions:
         For mkl: l1, l2 (default), any p >= 1, average, product, polarization, align or alignf.
     blocks
         For akm: weights learned on held-out scores (default), or the paper's equal blocks.
+    cell_size
+        For akm on features: rows in a cell, or none for an exact fit. Default: auto, cells above 10,000 rows.
     standardize
         For features without a named kernel: whether columns are z-scored. Default: both are tried.
     screen
@@ -58,6 +60,7 @@ class MethodOptions:
     within: str | None = None
     weighting: str | None = None
     blocks: Literal["learned", "equal"] | None = None
+    cell_size: Several = None
     standardize: bool | None = None
     screen: bool | None = None
     normalize: bool | None = None
@@ -77,6 +80,13 @@ class MethodOptions:
         for name, other in METHODS.items():
             if name != self.method and other.joins_by in given:
                 raise InputError(f"--{other.joins_by} needs --method {name}.")
+        if self.cell_size:
+            if "cell_size" not in METHODS[self.method]().get_params():
+                raise InputError("--cell-size needs --method akm.")
+            text = " ".join(self.cell_size).lower()
+            given["cell_size"] = (
+                {"none": None, "auto": "auto"}[text] if text in ("none", "auto") else number(text, "--cell-size")
+            )
         if self.C:
             given["C"] = [number(value, "--C") for item in self.C for value in item.split(",")]
         for name in ("cv", "kernel_groups"):

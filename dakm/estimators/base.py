@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dakm.arrays import Floats, Indices
 from dakm.combiners import Combiner
-from dakm.estimators.folds import find_copies, make_folds, with_copies
+from dakm.estimators.folds import Folding, plan
 from dakm.estimators.ids import in_order_of
 from dakm.estimators.inputs import Inputs
 from dakm.estimators.labels import read_labels
@@ -29,7 +29,7 @@ from dakm.limits import check_limit
 from dakm.model.expansion import Model
 from dakm.model.prediction import scores
 from dakm.model.summary import Summary
-from dakm.pipeline import make_job, train
+from dakm.pipeline import train
 from dakm.runtime import Runtime, open_runtime
 from dakm.steps.screen import ALL_CONSTANT
 from dakm.tasks import TASKS, Binary
@@ -113,12 +113,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         order = given.stored_order(labelled.rows)
         rows, task = labelled.rows[order], labelled.task[order]
         training = given.training_set(rows)
-        copies = find_copies(training) if self.cv is not None or len(training.kernels.kernels) > 1 else None
-        folds = make_folds(self.cv, task, copies, rows, labelled.y, groups, settings.seed)
-        method, job = make_job(
-            with_copies(task, copies), folds, make_method(vars(self), self.combiner()), settings, runtime
-        )
-        trained = train(training, method, job)
+        method = make_method(vars(self), self.combiner())
+        folding = Folding(self.cv, rows, labelled.y, groups)
+        trained = train(*plan(training, task, folding, method, settings, runtime))
 
         model, summary = _renumbered(trained.model, replace(trained.summary, notes=given.notes), rows)
         self._adopt(model, summary, given.remembered(model.support, trained.functions), labelled.attributes)

@@ -50,6 +50,8 @@ class AKMClassifier(Classifier):
     ----------
     blocks : "learned" or "equal", default "learned"
         Weight every block and C by held-out scores, or solve Awais et al.'s AKM, whose blocks count equally.
+    cell_size : "auto", int or None, default "auto"
+        Many samples of features are split into cells of this many rows: with "auto", above 10,000. None is exact.
     """
 
     __doc__ = (__doc__ or "").rstrip() + SHARED_PARAMETERS
@@ -66,6 +68,7 @@ class AKMClassifier(Classifier):
         similarity: str = "centered",
         within: str | float = "average",
         blocks: str = "learned",
+        cell_size: int | str | None = "auto",
         screen: bool = True,
         normalize: bool = True,
         C: Any = C_GRID,

@@ -1,7 +1,7 @@
 """From `cv`, `groups` and the copies among the samples to folds."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -12,9 +12,32 @@ from scipy.sparse.csgraph import connected_components
 from dakm.arrays import Indices
 from dakm.errors import InputError
 from dakm.kernels import copies
+from dakm.pipeline import make_job
+from dakm.runtime import Runtime
+from dakm.steps.method import Method
 from dakm.steps.prepare import TrainingSet
 from dakm.tasks import Task
 from dakm.tasks.folds import Fold, stratified_folds
+from dakm.training.job import Job, Settings
+
+
+@dataclass(frozen=True)
+class Folding:
+    """What the user gave that bears on the folds."""
+
+    cv: Any
+    rows: Indices  # where the training samples are in `y` and `groups`
+    y: Any
+    groups: Any
+
+
+def plan(
+    training: TrainingSet, task: Task, folding: Folding, method: Method, settings: Settings, runtime: Runtime
+) -> tuple[TrainingSet, Method, Job]:
+    """All that the pipeline is given."""
+    copies = find_copies(training) if folding.cv is not None or len(training.kernels.kernels) > 1 else None
+    folds = make_folds(folding.cv, task, copies, folding.rows, folding.y, folding.groups, settings.seed)
+    return training, *make_job(with_copies(task, copies), folds, method, settings, runtime)
 
 
 def find_copies(training: TrainingSet) -> Indices | None:

@@ -11,6 +11,7 @@ from dakm.combiners import Combiner, parse_weighting
 from dakm.combiners.closed_form import Average
 from dakm.errors import InputError
 from dakm.estimators.scoring import make_scoring
+from dakm.kernels.automatic import AUTO
 from dakm.methods.grouping import SIMILARITIES
 from dakm.steps.method import Method
 from dakm.tasks import Multiclass, Task
@@ -47,8 +48,13 @@ def make_method(given: Parameters, between: Combiner) -> Method:
     if given["cv"] is None and (len(_grid(given["C"])) > 1 or not between.chooses_C):
         also = " and blocks='equal'" if "blocks" in given else ""
         raise InputError(f"With cv=None nothing can be validated, so it needs a single C{also}.")
+    size = given.get("cell_size")
+    good_size = size is None or (size >= 50 if _is_whole(size) else isinstance(size, str) and size == AUTO)
+    _require(given, "cell_size", good_size, "'auto', None, or a number of rows of at least 50")
     similarity = one_of(given, "similarity", SIMILARITIES)
-    return Method(bool(given["screen"]), int(groups) if _is_whole(groups) else groups, similarity, within, between)
+    return Method(
+        bool(given["screen"]), int(groups) if _is_whole(groups) else groups, similarity, within, between, size
+    )
 
 
 def one_of(given: Parameters, name: str, table: Mapping[str, Any]) -> Any:

@@ -15,6 +15,7 @@ class Method:
     similarity: Similarity
     within: Weighting  # makes a group's block
     between: Combiner  # joins the blocks
+    cell_size: int | str | None = None  # rows in a cell; AUTO leaves that to the number of samples; None is exact
 
     @property
     def needs_labels(self) -> bool:

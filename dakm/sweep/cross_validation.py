@@ -9,8 +9,8 @@ import numpy as np
 from dakm.arrays import Indices
 from dakm.errors import InputError
 from dakm.estimators.folds import find_copies, with_copies
-from dakm.estimators.training_input import StoredInput
 from dakm.estimators.labels import read_labels
+from dakm.estimators.training_input import StoredInput
 from dakm.methods.intervals import Interval, over_folds
 from dakm.storage.store import Split, Store
 from dakm.sweep.parameters import PARAMETERS, Resolver

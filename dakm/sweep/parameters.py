@@ -18,7 +18,7 @@ from dakm.tasks import Binary, Multiclass, Multilabel
 
 PARAMETERS = (
     *("method", "blocks", "weighting", "kernel_groups", "within", "similarity", "screen", "normalize"),
-    *("C", "cv", "scoring", "class_weight", "positive", "tol", "max_iter", "random_state"),
+    *("cell_size", "C", "cv", "scoring", "class_weight", "positive", "tol", "max_iter", "random_state"),
 )
 # As `cv`: a split's validation part is the one fold, and a split without one gets the default folds.
 VALIDATION = "validation"
@@ -66,6 +66,8 @@ class Resolver:
             "similarity": steps.similarity.name,
             "screen": steps.screen,
             "normalize": settings.normalize,
+            # Left out at its default, under which runs of earlier releases are recognised.
+            **({"cell_size": steps.cell_size} if full.get("cell_size") != defaults.get("cell_size") else {}),
             "C": list(settings.Cs),
             "cv": VALIDATION if by_part and self.has_validation else full["cv"] and int(full["cv"]),
             "scoring": settings.scoring.name,

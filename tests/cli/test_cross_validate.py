@@ -40,7 +40,7 @@ def test_folds_keep_groups_and_copies_and_resume(dakm, patients):
 def test_refusals(dakm, patients):
     assert "at least 2" in dakm.refuses("cross-validate s.zarr --folds 1")
     assert "the classes are" in dakm.refuses("cross-validate s.zarr --positive ill")
-    dakm("build z.zarr --features X.npy --labels y.csv --standardize")
+    dakm("build z.zarr --features X.npy --labels y.csv --kernel rbf --standardize")
     assert "without --standardize" in dakm.refuses("cross-validate z.zarr")
 
 

@@ -33,7 +33,9 @@ def files(tmp_path, monkeypatch):
 
 
 def build(arguments, store="s.zarr"):
-    return main(["build", str(store), *arguments.split(), *["--kernel", "rbf"] * ("--features" in arguments), "--n-jobs", "1"])
+    return main(
+        ["build", str(store), *arguments.split(), *["--kernel", "rbf"] * ("--features" in arguments), "--n-jobs", "1"]
+    )
 
 
 def contents(store="s.zarr"):
