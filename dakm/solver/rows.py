@@ -1,9 +1,9 @@
 """The boundary between the solver and its kernels, which it reads by rows.
 
 A kernel is a weighted sum of sources: matrices in memory, or readers. One that is a single float32 matrix is used where
-it lies. Other rows are made when they are first asked for, and kept within a budget. The first to be made stay: the
+it lies. Other rows are made when they are first asked for, and kept within a budget. The most used ones stay: the
 solver sweeps over its support vectors again and again, and under such sweeps evicting the oldest row would never hit.
-Later rows pass through a ring that is longer than the number of rows that the solver holds at once.
+The others pass through a ring that is longer than the number of rows that the solver holds at once.
 """
 
 import ctypes
@@ -20,7 +20,9 @@ from dakm.lanes import WIDTH, aligned, padded
 from dakm.machine import call, float_pointer, pointer_like
 
 RING, SPARE = 8, 4
-KEPT, PASSED, ROOMY = range(3)
+KEPT, PASSED, ROOMY, HAND = range(4)
+# Kept rows that are looked at, in turn, for one that is used less than a new row.
+RIVALS = 8
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class RowCache(NamedTuple):
     sources: Indices  # (s, 2) the address, or 0 for a reader, and the bytes per entry
     read: int  # the address of `int64 read(source, row, slot)`
     slots: Floats  # the ring, then the rows that are kept, then the spare ones that sources are read into
-    counts: Indices  # (3,) rows KEPT, rows PASSED through the ring, and 1 if it is so ROOMY that all can be kept
+    counts: Indices  # (4,) rows KEPT, rows PASSED through the ring, 1 if so ROOMY that all can be kept, and a HAND
+    uses: Indices  # (n, m) how often each row was asked for
+    owners: Indices  # (slots, 2) the kernel and the sample of each kept row. The HAND goes round them.
 
 
 @helper
@@ -59,11 +63,13 @@ def _source_row(cache: RowCache, source: int, sample: int, slot: int) -> Any:
 
 
 @subroutine
-def _make_row(cache: RowCache, kernel: int, sample: int) -> int:
+def _make_row(cache: RowCache, kernel: int, sample: int, vacated: int) -> int:
+    """Make a row in the slot that was `vacated`, or if that is 0 in the next one."""
     m, spare, counts, weights = cache.address.shape[1], len(cache.slots) - SPARE, cache.counts, cache.mix[kernel]
-    kept = RING + counts[KEPT] < spare
-    slot = RING + counts[KEPT] if kept else counts[PASSED] % RING
-    counts[KEPT if kept else PASSED] += 1
+    room = RING + counts[KEPT] < spare
+    kept, slot = room or vacated > 0, vacated if vacated else RING + counts[KEPT] if room else counts[PASSED] % RING
+    counts[KEPT if room else PASSED] += 1
+    cache.owners[slot, 0], cache.owners[slot, 1] = kernel, sample
     row, zero, left = cache.slots[slot], np.float32(0), 0
     made: Any = np.int64(row.ctypes.data)
     for weight in weights:
@@ -93,7 +99,23 @@ def _make_row(cache: RowCache, kernel: int, sample: int) -> int:
 @helper
 def row_start(cache: RowCache, kernel: int, sample: int) -> int:
     start = cache.address[kernel, sample]
-    return start if start else _make_row(cache, kernel, sample)
+    return start if start else _make_row(cache, kernel, sample, np.int64(0))
+
+
+@subroutine
+def _vacate(cache: RowCache, uses: int, held: Indices) -> int:
+    """Drop a kept row that is clearly used less, and of no sample that is `held`. Returns its slot, or 0."""
+    counts = cache.counts
+    for _ in range(min(RIVALS, counts[KEPT]) if RING + counts[KEPT] + SPARE == len(cache.slots) else 0):
+        counts[HAND] = (counts[HAND] + 1) % counts[KEPT]
+        kernel, sample = cache.owners[RING + counts[HAND], 0], cache.owners[RING + counts[HAND], 1]
+        spared = cache.uses[kernel, sample] + 1 >= uses
+        for other in held:
+            spared |= other == sample
+        if not spared:
+            cache.address[kernel, sample] = 0
+            return RING + counts[HAND]
+    return 0
 
 
 @subroutine
@@ -101,7 +123,13 @@ def four_rows(cache: RowCache, kernel: int, samples: Indices, first: int) -> tup
     """Pointers to the rows of samples[first:][:4], which memory serves faster together. The last sample is repeated."""
     a = b = c = d = 0
     for at in range(first, first + 4):
-        a, b, c, d = b, c, d, row_start(cache, kernel, np.int64(samples[at])) if at < len(samples) else d
+        a, b, c = b, c, d
+        if at < len(samples):
+            sample = np.int64(samples[at])
+            cache.uses[kernel, sample] += 1
+            d = cache.address[kernel, sample]
+            if d == 0:
+                d = _make_row(cache, kernel, sample, _vacate(cache, cache.uses[kernel, sample], samples[first:at]))
     return float_pointer(a), float_pointer(b), float_pointer(c), float_pointer(d)
 
 
@@ -144,7 +172,9 @@ class Rows:
             sources=np.array(table, np.int64),
             read=ctypes.c_void_p.from_buffer(self._callback).value or 0,
             slots=slots,
-            counts=np.zeros(3, np.int64),
+            counts=np.zeros(4, np.int64),
+            uses=np.zeros((n, m), np.int32),
+            owners=np.zeros((len(slots), 2), np.int32),
         )
         if count is None:
             self.blend(np.eye(n))
@@ -174,7 +204,8 @@ class Rows:
         np.add.outer(start, 4 * m * np.arange(m), out=address)
         # Past the end of a row lies the next one. The last rows have none, so they are copied.
         address[~in_place] = address[:, -math.ceil(WIDTH / m) :] = 0
-        self.cache.counts[:] = 0, 0, RING + m * np.count_nonzero(~in_place) + SPARE <= len(self.cache.slots)
+        self.cache.counts[:] = 0, 0, RING + m * np.count_nonzero(~in_place) + SPARE <= len(self.cache.slots), 0
+        self.cache.uses.fill(0)
 
 
 def _usable(source: Floats | RowReader) -> Floats | RowReader:
