@@ -3,8 +3,10 @@
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +67,9 @@ def store_of(m: int, make_views: Any, where: list[Any], test: int = TEST) -> Ite
             "test-labels": "truth.npy",
         }
         options = [part for name, file in files.items() for part in (f"--{name}", folder / file)]
-        report(f"build, {m:,} × {len(views)}", dakm("build", folder / "store.zarr", *options, *where))
+        report(
+            f"build, {m:,} × {len(views)}", dakm("build", folder / "store.zarr", *options, "--kernel", "rbf", *where)
+        )
         yield folder / "store.zarr"
 
 
@@ -100,12 +104,29 @@ def train(name: str, store: Path, where: list[Any], baseline: Any = None) -> Any
     return chances
 
 
-def evict(store: Path) -> None:
-    """Ask the kernel to drop the store's files from the page cache."""
+def evict(folder: Path) -> None:
+    """Ask the kernel to drop a folder's files from the page cache. Pages that are not yet written go the next time."""
+    with suppress(FileNotFoundError):  # Scratch files come and go.
+        for path in filter(Path.is_file, folder.rglob("*")):
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+@contextmanager
+def evicting(folder: Path, seconds: float) -> Iterator[None]:
+    def keep_evicting() -> None:
+        while not ended.wait(seconds):
+            evict(folder)
+
+    ended = threading.Event()
     os.sync()
-    for path in filter(Path.is_file, store.rglob("*")):
-        with path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    evict(folder)
+    (thread := threading.Thread(target=keep_evicting)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def workers(limit: str) -> list[Any]:
@@ -117,8 +138,36 @@ def four_kernels(folder: Path) -> None:
     with store_of(30_000, four_views, workers("1.5GB")) as store:
         baseline = train("train, two workers of 11 GB", store, workers("11GB"))
         train("train, two workers of 1.5 GB", store, workers("1.5GB"), baseline)
-        evict(store)
-        train("the same from a cold disk", store, workers("1.5GB"), baseline)
+
+
+def uncached(m: int, limit: str, folder: Path) -> None:
+    """A host with no memory to spare has no page cache, so that every row that is read again comes from disk."""
+    header(f"{m:,} samples × 4 kernels, two workers of {limit}", *COLUMNS)
+    with store_of(m, four_views, workers("1.5GB")) as store:
+        scratch = store.with_name("scratch")
+        run = partial(dakm, "train", store, "-o", store.with_name("model.dakm"), *workers(limit), "--scratch", scratch)
+        report("train, with the page cache", run())
+        with evicting(scratch, 0.05), evicting(store, 2):
+            report("train, with the page cache kept empty", run())
+
+
+def two_workers(folder: Path) -> None:
+    header("30,000 samples × 4 kernels, workers of 11 GB", *COLUMNS)
+    with store_of(30_000, four_views, workers("1.5GB")) as store:
+        train = partial(dakm, "train", store, "-o", store.with_name("model.dakm"), "--memory-limit", "11GB")
+        report("train, one worker", one := train("--workers", 1))
+        two = train("--workers", 2)
+        report("train, two workers", two, f"{one.seconds / two.seconds:.2f} times as fast (target 1.7)")
+
+
+def sizing(folder: Path) -> None:
+    """The formula of docs/clusters.md, on a size that it was not fitted to."""
+    m, n, classes, blocks = 15_000, 8, 10, 5
+    formula = 3 + (6 * n + 4 * blocks) * m**2 / 1.1e9 + 4e-9 * classes * blocks * m**2 / 2
+    header(f"{m:,} samples × {n} kernels, two workers of 1.5 GB", *COLUMNS)
+    with store_of(m, partial(projections, count=n), workers("1.5GB"), test=500) as store:
+        run = dakm("train", store, "-o", store.with_name("model.dakm"), *workers("1.5GB"))
+        report("train", run, f"{run.seconds / formula - 1:+.0%} from the formula's {duration(formula)}")
 
 
 def one_kernel(folder: Path) -> None:
@@ -139,4 +188,13 @@ def growth(folder: Path) -> None:
             train("train", store, workers("1.5GB"))
 
 
-CASES = {"four_kernels": four_kernels, "one_kernel": one_kernel, "growth": growth}
+CASES = {
+    "four_kernels": four_kernels,
+    "one_kernel": one_kernel,
+    "growth": growth,
+    "two_workers": two_workers,
+    "sizing": sizing,
+    # A kernel is five times a task's memory in both.
+    "uncached": partial(uncached, 30_000, "1.5GB"),
+    "uncached_small": partial(uncached, 10_000, "620MB"),
+}
