@@ -31,7 +31,8 @@ def supply(
         require_disk(host.folder, 4 * m * (m + 2) * len(wanted[host.name]), REMEDY, host.free + begun)
     holders = {name: [host for host in hosts if name in host.files] for name in takers}
     new = {name: takers[name] for name in takers if not holders[name]}
-    tiles, budget = 4 * min(m, TILE) ** 2 * max(len(new), 1), min(runtime.task_memory // 6, PIECE)
+    tiles = 4 * min(m, TILE) ** 2 * max(len(new), 1)
+    budget = min(runtime.task_memory // (4 if len(hosts) == 1 else 8), PIECE)  # Pieces wait in memory to be sent.
     runtime.require_memory(3 * tiles, f"Writing {len(new)} working kernels")
     strip = max(1, budget // tiles)
     # Only patches of one layout may meet in a file, and an earlier attempt may have had another.

@@ -232,11 +232,11 @@ class Runtime:
     def _graph(self, function: Callable[[Item], Any], items: Sequence[Item], label: str) -> tuple[dict, list]:
         name = f"{label.replace(' ', '_')}-{self.job}-{next(self._graphs)}"
         # The function carries the labels and indices that all tasks need, so it is in the graph once.
-        graph: dict[Any, Any] = {name: DataNode(name, function)}
+        graph: dict[Any, Any] = {(shared := f"function-{name}"): DataNode(shared, function)}
         keys = [(name, at) for at in range(len(items))]
         for key, item in zip(keys, items, strict=True):
             # Unless they are marked as producers, a few tasks all go to the one worker that holds the function.
-            graph[key] = Task(key, run_task, self.job, TaskRef(name), item, _data_producer=True)
+            graph[key] = Task(key, run_task, self.job, TaskRef(shared), item, _data_producer=True)
         return graph, keys
 
     def _names(self, resumable: bool, function: Any, items: Sequence[Any]) -> list[str] | None:

@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import contextlib
 import importlib.metadata
+import itertools
 import os
 import time
 import uuid
@@ -24,7 +25,7 @@ from distributed.comm import CommClosedError
 from dakm import cancel
 from dakm.errors import DakmError, ResourceError
 from dakm.runtime import admission
-from dakm.runtime.base import Arrived, Progress, Route, Runtime, dispatch, run_task
+from dakm.runtime.base import Arrived, Progress, Route, Runtime, dispatch, run_task, thread_pools
 from dakm.runtime.hosts import Host
 from dakm.runtime.memory import local_memory
 from dakm.runtime.pickles import refers_to, size_of
@@ -51,6 +52,23 @@ def _after(item: Any, *earlier: Any) -> Any:
     return item
 
 
+def _pinning(graph: dict, pins: dict[Any, Host]) -> contextlib.AbstractContextManager:
+    """Keep tasks on their hosts and in their order.
+
+    Dask starts a task where its function lies, so each worker gets a copy of that, and the tasks take them in turn.
+    """
+    workers: dict[Any, list[str]] = {key: list(pins[key].workers) if key in pins else [] for key in graph}
+    turns = {host: itertools.cycle(host.workers) for host in pins.values()}
+    for key, host in pins.items():
+        if (function := f"function-{key[0]}") in graph:
+            copy = function, next(turns[host])
+            graph[copy], workers[copy] = DataNode(copy, graph[function].value), [copy[1]]
+            graph[key] = graph[key].substitute({function: copy})
+    order = dict.fromkeys(graph, 1) | {key: -at for at, key in enumerate(pins)}
+    loose = {key: key not in pins for key in graph}
+    return dask.annotate(workers=workers.get, allow_other_workers=loose.get, priority=order.get)
+
+
 class Cluster(Runtime):
     remote = True
 
@@ -58,6 +76,7 @@ class Cluster(Runtime):
         super().__init__(progress)
         self.client, self.client_memory = client, local_memory(1)
         self._terms = admission.Terms(self.scratch, importlib.metadata.version("dakm"), client.id, os.getpid())
+        self._blas = thread_pools().limit(limits=1, user_api="blas")  # Its threads spin, on cores that workers need.
         self._absence = Absence(client)
         self._task_memories: dict[str, int] = {}  # of each worker that has passed the checks
         self._size = 0, 0  # slots and task memory, when there last were workers
@@ -217,9 +236,6 @@ class Cluster(Runtime):
     def _compute(
         self, graph: dict, keys: list, label: str, arrived: Arrived | None, pins: dict[Any, Host], patient: bool = False
     ) -> dict[int, Any]:
-        workers = {key: list(pins[key].workers) if key in pins else [] for key in graph}
-        order = dict.fromkeys(graph, 0) | {key: -at for at, key in enumerate(pins)}
-
         def is_outdated(done: set) -> bool:
             present = self._present.keys()
             lost = any(present.isdisjoint(host.workers) for host in {pins[key] for key in pins.keys() - done})
@@ -229,7 +245,7 @@ class Cluster(Runtime):
             self._explaining(label),
             # Coefficients and features can pass the size at which Dask suspects a mistake.
             dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}),
-            dask.annotate(workers=workers.get, priority=order.get) if pins else contextlib.nullcontext(),
+            _pinning(graph, pins) if pins else contextlib.nullcontext(),
         ):
             futures = self._running[id(graph)] = self.client.get(graph, keys, sync=False)
         try:
@@ -300,6 +316,7 @@ class Cluster(Runtime):
     def _close(self) -> None:
         cancel.cancel(self.job)
         self._demand = None
+        self._blas.restore_original_limits()
         with contextlib.suppress(OSError, RuntimeError):  # The cluster may be what failed.
             self._cancel([future for futures in list(self._running.values()) for future in futures])
             if self.client.status == "running":

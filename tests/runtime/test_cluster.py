@@ -57,6 +57,8 @@ def test_workers_out_of_core_give_the_same_model(problem, monkeypatch):
 def test_a_few_tasks_are_spread_over_the_workers():
     with open_runtime() as runtime:
         assert len(set(runtime.map(lambda _: os.getpid(), range(2), "spread"))) == 2
+        [host] = runtime.hosts()
+        assert len(set(runtime.map_on([host] * 2, lambda _: os.getpid(), range(2), "spread").values())) == 2
 
 
 def test_everything_listens_on_loopback(client):
