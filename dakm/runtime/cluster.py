@@ -4,21 +4,17 @@ import asyncio
 import concurrent.futures
 import contextlib
 import importlib.metadata
-import itertools
 import os
 import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import partial
-from operator import getitem
 from typing import Any
 
 import cloudpickle
 import dask
 from dask.system import CPU_COUNT
-from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client, Future, KilledWorker, Worker
 from distributed.comm import CommClosedError
 
@@ -29,6 +25,7 @@ from dakm.runtime.base import Arrived, Progress, Route, Runtime, dispatch, run_t
 from dakm.runtime.hosts import Host
 from dakm.runtime.memory import local_memory
 from dakm.runtime.pickles import refers_to, size_of
+from dakm.runtime.pinning import add_deliveries, pinning
 from dakm.runtime.threads import Threads
 from dakm.runtime.workers import Absence, summon
 
@@ -46,27 +43,6 @@ def _is_gone(answer: object) -> bool:
 def _in_hand(dask_worker: Worker) -> list:
     """List the tasks that this worker is running, or whose results it holds."""
     return [*(task.key for task in dask_worker.state.executing), *dask_worker.data]
-
-
-def _after(item: Any, *earlier: Any) -> Any:
-    return item
-
-
-def _pinning(graph: dict, pins: dict[Any, Host]) -> contextlib.AbstractContextManager:
-    """Keep tasks on their hosts and in their order.
-
-    Dask starts a task where its function lies, so each worker gets a copy of that, and the tasks take them in turn.
-    """
-    workers: dict[Any, list[str]] = {key: list(pins[key].workers) if key in pins else [] for key in graph}
-    turns = {host: itertools.cycle(host.workers) for host in pins.values()}
-    for key, host in pins.items():
-        if (function := f"function-{key[0]}") in graph:
-            copy = function, next(turns[host])
-            graph[copy], workers[copy] = DataNode(copy, graph[function].value), [copy[1]]
-            graph[key] = graph[key].substitute({function: copy})
-    order = dict.fromkeys(graph, 1) | {key: -at for at, key in enumerate(pins)}
-    loose = {key: key not in pins for key in graph}
-    return dask.annotate(workers=workers.get, allow_other_workers=loose.get, priority=order.get)
 
 
 class Cluster(Runtime):
@@ -146,26 +122,12 @@ class Cluster(Runtime):
         send = partial(dispatch, self.scratch, pack, unpack)
         if refers_to(pack, self._staying):
             return self._relay_from_here(send, unpack, routes, label)
-        name, ahead, steps, pins = uuid.uuid4().hex, 2 * self.slots, {}, {}
-        items, receipts = [], list[list]()
-        for at, (origin, item, hosts) in enumerate(routes):
-            # An item waits until the parcels of an earlier one have arrived, so that few are in memory at a time.
-            items.append(
-                Task(None, _after, DataNode(None, item), *map(TaskRef, receipts[-ahead] if at >= ahead else ()))
-            )
-            receipts.append([(f"unpack-{name}", at, host.name) for host in hosts if host is not origin])
-        graph, sends = self._graph(send, items, label)
-        for key, (origin, _, hosts), own in zip(sends, routes, receipts, strict=True):
-            pins[key] = origin
-            for host, receipt in zip((host for host in hosts if host is not origin), own, strict=True):
-                parcel = f"parcel-{name}", *receipt[1:]
-                steps[parcel] = Task(parcel, getitem, TaskRef(key), host.name)
-                steps[receipt] = Task(receipt, run_task, self.job, unpack, TaskRef(parcel))
-                pins |= {parcel: origin, receipt: host}
-        keys = [end for key, own in zip(sends, receipts, strict=True) for end in own or [key]]
-        return not keys or len(self._compute(graph | steps, keys, label, None, pins, patient=True)) == len(keys)
+        graph, sends = self._graph(send, [item for _, item, _ in routes], label)
+        keys, pins = add_deliveries(graph, sends, routes, partial(run_task, self.job, unpack), 2 * self.slots)
+        return not keys or len(self._compute(graph, keys, label, None, pins, patient=True)) == len(keys)
 
     def _relay_from_here(self, send: Callable, unpack: Callable, routes: Sequence[Route], label: str) -> bool:
+        """Pack data that only this process has, two items at a time, as the parcels pass through the scheduler."""
         with self.local() as local:
             for start in range(0, len(routes), 2):
                 some = routes[start : start + 2]
@@ -245,7 +207,7 @@ class Cluster(Runtime):
             self._explaining(label),
             # Coefficients and features can pass the size at which Dask suspects a mistake.
             dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}),
-            _pinning(graph, pins) if pins else contextlib.nullcontext(),
+            pinning(graph, pins) if pins else contextlib.nullcontext(),
         ):
             futures = self._running[id(graph)] = self.client.get(graph, keys, sync=False)
         try:

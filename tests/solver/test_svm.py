@@ -205,3 +205,19 @@ def test_a_working_set_far_smaller_than_the_free_variables_still_converges_quick
     solver.solve()
     assert solver.converged
     assert len(reads) < 200 * np.count_nonzero(solver.coef)
+
+
+def test_rows_that_displace_each_other_give_the_same_solution_from_fewer_reads():
+    [K], y = problem(11, 600, d=8, signal=0.5)
+
+    def run(kept):
+        reads = []
+        reader = RowReader(K.diagonal(), lambda row, out: reads.append(row) or np.copyto(out, K[row]))
+        rows = Rows([reader], budget=kept * 4 * 608)
+        return solved(rows, y, 30).coef, reads, np.flatnonzero(rows.cache.address[0])
+
+    (expected, uncached, _), (coef, reads, kept) = run(0), run(100)
+    np.testing.assert_array_equal(coef, expected)
+    first = list(dict.fromkeys(uncached))[:100]
+    assert len(kept) == 100
+    assert len(reads) < 100 + np.isin(uncached, first, invert=True).sum()
