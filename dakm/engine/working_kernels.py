@@ -49,7 +49,7 @@ def materialise(mixed: MixedKernels, weights: Floats, runtime: Runtime, by_rows:
     with runtime.lock("workspace"):
         missing = {}
         for key, row in zip(keys, weights, strict=True):
-            one = runtime.shared.get(key) or _in_place(mixed, row, by_rows)
+            one = runtime.shared.get(key) or (None if runtime.remote else _in_place(mixed, row, by_rows))
             if one:
                 runtime.shared[key] = one
             else:
@@ -100,8 +100,10 @@ def require_room(m: int, count: int, runtime: Runtime) -> None:
             require_disk(host.folder, 4 * m * (m + 2) * -(-count // len(hosts)), REMEDY, host.free)
 
 
-def lies_in_memory(mixed: MixedKernels) -> bool:
-    return not mixed.mixtures and all(mixed.base.resident(at) is not None for at in range(len(mixed)))
+def lies_in_memory(mixed: MixedKernels, runtime: Runtime) -> bool:
+    """Whether tasks can read the kernels where they lie."""
+    resident = (mixed.base.resident(at) is not None for at in range(len(mixed)))
+    return not runtime.remote and not mixed.mixtures and all(resident)
 
 
 def _in_place(mixed: MixedKernels, weights: Floats, by_rows: bool) -> WorkingKernel | None:

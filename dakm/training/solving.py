@@ -82,7 +82,7 @@ def _require_memory(formulations: list[Svm], job: Job) -> None:
 
 def _lay_out(basis: Basis, formulations: list[Svm], job: Job) -> list[Layout]:
     learns = any(one.learns_weights for one in formulations)
-    by_rows = job.grid.has_one_problem and not learns and lies_in_memory(basis.kernels)
+    by_rows = job.grid.has_one_problem and not learns and lies_in_memory(basis.kernels, job.runtime)
     drafts = [_draft(one, basis, len(job.grid.fits), by_rows) for one in formulations]
     wanted = {row.tobytes(): row for _, rows in drafts for own in rows for row in own}
     made = materialise(basis.kernels, np.array(list(wanted.values())), job.runtime, by_rows)

@@ -9,16 +9,18 @@ import sys
 import time
 
 import dask
+import numpy as np
 import psutil
 import pytest
 from distributed import Client, Security
 
-from dakm import cancel
+from dakm import Kernels, MKLClassifier, cancel
 from dakm.cli import main
 from dakm.errors import InputError, ResourceError
 from dakm.runtime import cluster, open_runtime
 from dakm.runtime.launch import connect, local_workers
 from dakm.storage.store import Store
+from tests.oracles import gaussian, views
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +54,18 @@ def test_workers_give_the_same_model(problem, client, source, method):
 def test_workers_out_of_core_give_the_same_model(problem, monkeypatch):
     monkeypatch.setattr(cluster.Cluster, "task_memory", 13_000_000)  # Less than MKL's three kernels.
     problem.check("store", "mkl")
+
+
+@pytest.mark.parametrize("cv", [None, 2])
+def test_a_matrix_in_memory_reaches_the_workers_as_a_file(scratch, on_progress, cv):
+    (x,), y = views(0, 300, 1)
+    files = []
+    on_progress(lambda label, *_: files.extend(scratch.glob("*/[!.]*")))
+    kernel, model = Kernels({"a": gaussian(x).astype(np.float32)}), MKLClassifier(C=1, cv=cv, verbose=1)
+    scores = model.fit(kernel, y == 0).decision_function(kernel)
+    assert files
+    expected = model.set_params(n_jobs=1).fit(kernel, y == 0).decision_function(kernel)
+    np.testing.assert_allclose(scores, expected, atol=1e-2)
 
 
 def test_a_few_tasks_are_spread_over_the_workers():
