@@ -1,4 +1,4 @@
-"""dakm: one classifier from many kernels, on a laptop or a Dask cluster."""
+"""dakm: one classifier or regressor from many kernels, on a laptop or a Dask cluster."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dakm.estimators.classifiers import AKMClassifier, MKLClassifier
     from dakm.estimators.kernels import Kernels
     from dakm.estimators.persistence import load
+    from dakm.estimators.regressors import AKMRegressor, MKLRegressor
     from dakm.sweep import run_sweep
     from dakm.workflow.importance import explain
 
@@ -17,6 +18,7 @@ _HOMES = {
     "errors": ("DakmError", "DamagedError", "InputError", "OutlierWarning", "ResourceError"),
     "estimators.analysis": ("FeatureSpace", "alignment", "polarization", "target_alignment"),
     "estimators.classifiers": ("AKMClassifier", "MKLClassifier"),
+    "estimators.regressors": ("AKMRegressor", "MKLRegressor"),
     "estimators.persistence": ("load",),
     "estimators.kernels": ("Kernels",),
     "sweep": ("run_sweep",),
@@ -24,12 +26,14 @@ _HOMES = {
 }
 __all__ = [
     "AKMClassifier",
+    "AKMRegressor",
     "DakmError",
     "DamagedError",
     "FeatureSpace",
     "InputError",
     "Kernels",
     "MKLClassifier",
+    "MKLRegressor",
     "OutlierWarning",
     "ResourceError",
     "alignment",

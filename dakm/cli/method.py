@@ -74,14 +74,14 @@ class MethodOptions:
     random_state: int | None = None
 
     def estimator(self, classes: list[Any]) -> Any:
-        from dakm.estimators.classifiers import METHODS
+        from dakm.estimators.classifiers import CLASSIFIERS
 
         given = {name: value for name, value in vars(self).items() if value is not None and name != "method"}
-        for name, other in METHODS.items():
+        for name, other in CLASSIFIERS.items():
             if name != self.method and other.joins_by in given:
                 raise InputError(f"--{other.joins_by} needs --method {name}.")
         if self.cell_size:
-            if "cell_size" not in METHODS[self.method]().get_params():
+            if "cell_size" not in CLASSIFIERS[self.method]().get_params():
                 raise InputError("--cell-size needs --method akm.")
             text = " ".join(self.cell_size).lower()
             given["cell_size"] = (
@@ -104,7 +104,7 @@ class MethodOptions:
             given["class_weight"] = {
                 by_text.get(name, name): number(value, "--class-weight") for name, value in weights.items()
             }
-        estimator = METHODS[self.method](**given)
+        estimator = CLASSIFIERS[self.method](**given)
         estimator.check_parameters()
         return estimator
 

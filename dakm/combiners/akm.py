@@ -1,4 +1,4 @@
-"""The two ways in which `AKMClassifier` joins its blocks."""
+"""The two ways in which the AKM estimators join their blocks."""
 
 import numpy as np
 
@@ -10,13 +10,17 @@ from dakm.training.basis import Basis, alignments_by_fit, centred_labels
 from dakm.training.candidates import Candidate, SolvedAkm, SolvedSvm
 from dakm.training.formulations import Akm, Block, Svm
 from dakm.training.job import Job
+from dakm.training.ridge import ridge_candidates, takes_ridge
 from dakm.training.solving import solve
 
 
 class LearnedBlocks(Combiner):
-    """The default: every block keeps its own SVM, and step 8 weighs them all, at every C."""
+    """The default: every block keeps its own SVM or ridge, and step 8 weighs them all, at every C."""
 
-    name, solves_alone, chooses_C, can_refit = "learned", True, False, False
+    name, chooses_C, can_refit = "learned", False, False
+
+    def solves_alone(self, job: Job) -> bool:
+        return not takes_ridge(job.task)
 
     def without_validation(self) -> Combiner:
         return EqualBlocks()
@@ -30,13 +34,18 @@ class LearnedBlocks(Combiner):
         return more + _few_that_matter(basis, kept, job) if len(kept) > len(blocks) else more
 
     def gather(self, basis: Basis, blocks: list[Block], job: Job) -> tuple[Basis, list[Candidate]]:
-        return basis, [SolvedSvm(one.name, Svm((one,)), one.alone, job.grid) for one in blocks if one.alone]
+        solved: list[Candidate] = [SolvedSvm(one.name, Svm((one,)), one.alone, job.grid) for one in blocks if one.alone]
+        left = [block for block in blocks if not block.alone]
+        return basis, solved + ridge_candidates(basis, left, job) if left else solved
 
 
 class EqualBlocks(Combiner):
     """The augmented kernel matrix of Awais et al., started from the support vectors that step 6 selected."""
 
-    name, solves_alone = "equal", True
+    name = "equal"
+
+    def solves_alone(self, job: Job) -> bool:
+        return True
 
     def working_kernels(self, kernels: int, groups: int) -> int:
         return groups

@@ -24,7 +24,6 @@ class Combiner:
     name: ClassVar[str]
     needs_labels: ClassVar[bool] = False  # step 2 then aligns the kernels with the labels of every fit
     learns_weights: ClassVar[bool] = False  # with the solver, which then reads every kernel by rows
-    solves_alone: ClassVar[bool] = False  # step 6 then solves every block, and not only those with weights to learn
     chooses_C: ClassVar[bool] = True  # or else step 8 weighs every block at every C
     can_refit: ClassVar[bool] = True  # whether the final fit may be solved later than the folds
 
@@ -39,6 +38,10 @@ class Combiner:
     def without_validation(self) -> "Combiner":
         """What stands in for this combiner where no sample can be held out."""
         return self
+
+    def solves_alone(self, job: Job) -> bool:
+        """Whether step 6 is to solve every block, and not only those with weights to learn."""
+        return False
 
     def working_kernels(self, kernels: int, groups: int) -> int:
         """How many m × m matrices its problems read, if the groups' weights are fixed."""

@@ -1,4 +1,4 @@
-"""`fit` and `predict`, shared by both classifiers."""
+"""`fit` and `predict`, as far as all estimators share them."""
 
 import os
 import warnings
@@ -8,9 +8,8 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from dakm.arrays import Floats, Indices
@@ -18,11 +17,11 @@ from dakm.combiners import Combiner
 from dakm.estimators.folds import Folding, plan
 from dakm.estimators.ids import in_order_of
 from dakm.estimators.inputs import Inputs
-from dakm.estimators.labels import read_labels
+from dakm.estimators.labels import Labelled
 from dakm.estimators.matching import NewSamples, match
-from dakm.estimators.new_input import index_of_input, new_samples
+from dakm.estimators.new_input import new_samples
 from dakm.estimators.outliers import warn_of_outliers
-from dakm.estimators.parameters import make_method, make_settings
+from dakm.estimators.parameters import make_method
 from dakm.estimators.saved import Saved, plain_parameters
 from dakm.estimators.training_input import READY, training_input
 from dakm.limits import check_limit
@@ -32,24 +31,20 @@ from dakm.model.summary import Summary
 from dakm.pipeline import train
 from dakm.runtime import Runtime, open_runtime
 from dakm.steps.screen import ALL_CONSTANT
-from dakm.tasks import TASKS, Binary
+from dakm.tasks import TASKS, Task
+from dakm.training.job import Settings
 
-ONLY_PRIORS = "No kernel predicts the labels on held-out samples, so the model predicts the class priors."
 
-
-class Classifier(ClassifierMixin, BaseEstimator):
+class Estimator(BaseEstimator):
     """Beside scikit-learn's interface, it offers the rest of dakm `model_`, `inputs_`, `summary_` and a few methods."""
 
     method: ClassVar[str]  # its name in commands, sweeps and model files
     joins_by: ClassVar[str]  # the parameter that names its combiner
+    nothing_learned: ClassVar[str]  # the warning for a model that ignores its input
     kernel: Any
     cv: Any
-    class_weight: Any
-    positive: Any
     n_jobs: int | None
     verbose: int
-    classes_: Any
-    no_and_yes_: Any  # what multi-label `y` was written in
     n_features_in_: int
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -57,27 +52,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.check_parameters()
         with self._runtime(self.n_jobs) as runtime:
             return self.fit_in(runtime, X, y, sample_weight, groups)
-
-    def decision_function(self, X: Any) -> Floats:
-        """Calibrated logits, or raw SVM scores if `cv=None`: (samples,) for two classes, else (samples, classes)."""
-        logits = self._scores(X)
-        return logits[:, 0] if logits.shape[1] < len(self.classes_) else logits
-
-    def predict(self, X: Any) -> Any:
-        """One class per sample, or for multi-label targets (samples, labels) of 0 and 1."""
-        logits = self._scores(X)
-        found = self.task_.decide(logits)
-        return self.classes_[found] if found.ndim == 1 else self.no_and_yes_[found]
-
-    @available_if(lambda self: self.cv is not None)
-    def predict_proba(self, X: Any) -> Floats:
-        """Probabilities, (samples, classes)."""
-        logits = self._scores(X)
-        return self.task_.probabilities(logits)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on X and y."""
-        return super().score(X, *in_order_of(index_of_input(X), y=y, sample_weight=sample_weight))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `dakm.load` reads."""
@@ -90,15 +64,27 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel in READY
         tags.input_tags.allow_nan = not tags.input_tags.pairwise
-        tags.input_tags.sparse = tags.classifier_tags.multi_label = True
+        tags.input_tags.sparse = True
         return tags
 
     def combiner(self) -> Combiner:
         """What the parameter `joins_by` stands for."""
         raise NotImplementedError
 
+    def read_outcomes(self, y: Any, samples: int, sample_weight: Any, groups: Any) -> Labelled:
+        """The task that `y` sets, and the fitted attributes that describe it."""
+        raise NotImplementedError
+
+    def settings(self, task: Task | None = None, classes: Any = None) -> Settings:
+        """The parameters for a task. Without one, they are only checked."""
+        raise NotImplementedError
+
+    def outcome_names(self) -> list[Any]:
+        """The classes, labels or targets."""
+        raise NotImplementedError
+
     def check_parameters(self) -> None:
-        make_settings(vars(self))
+        self.settings()
         make_method(vars(self), self.combiner())
 
     def fit_in(self, runtime: Runtime, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -108,8 +94,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         given = training_input(self, X)
         check_limit("training samples", given.samples, "X")
         y, sample_weight, groups = in_order_of(given.index, y=y, sample_weight=sample_weight, groups=groups)
-        labelled = read_labels(y, given.samples, self.class_weight, sample_weight, groups, self.positive)
-        settings = make_settings(vars(self), type(labelled.task), labelled.classes)
+        labelled = self.read_outcomes(y, given.samples, sample_weight, groups)
+        settings = self.settings(labelled.task, labelled.classes)
         order = given.stored_order(labelled.rows)
         rows, task = labelled.rows[order], labelled.task[order]
         training = given.training_set(rows)
@@ -119,7 +105,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         model, summary = _renumbered(trained.model, replace(trained.summary, notes=given.notes), rows)
         self._adopt(model, summary, given.remembered(model.support, trained.functions), labelled.attributes)
-        _warn(model, summary)
+        _warn(model, summary, self.nothing_learned)
         return self
 
     def scores_in(self, runtime: Runtime, new: NewSamples) -> Floats:
@@ -128,14 +114,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         warn_of_outliers(new, self.model_, self.inputs_)
         return found
 
-    def scored_class(self) -> Any:
-        """Of two classes, the one that the validation scores are about; otherwise None."""
-        return getattr(self, "positive_class_", self.classes_.tolist()[1]) if self.task_ is Binary else None
-
     def scoring_name(self) -> str:
         """What the validation scores measure."""
-        name, positive = self.summary_.validation and self.summary_.validation.scoring, self.scored_class()
-        return f"{name}" if positive is None else f"{name} (positive class {positive})"
+        return f"{self.summary_.validation and self.summary_.validation.scoring}"
 
     def saved(self) -> Saved:
         """What the model file holds."""
@@ -170,7 +151,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.support_, self.alignment_, self.kernel_weights_ = model.support, summary.alignment, summary.kernel_weights
         self.kernel_names_, self.dropped_kernels_ = list(summary.kernel_names), dict(summary.dropped)
         self.kernel_groups_ = {name: list(members) for name, members in summary.groups.items()}
-        self.n_iter_ = summary.steps
+        self.n_iter_ = max(summary.steps, 1)  # Ridge takes no step of the solver, and counts as one.
         if summary.C is not None:
             self.C_ = summary.C
         if summary.validation is not None:
@@ -193,7 +174,7 @@ def _renumbered(model: Model, summary: Summary, rows: Indices) -> tuple[Model, S
     return replace(model, support=rows[model.support][order], terms=terms), replace(summary, blocks=blocks)
 
 
-def _warn(model: Model, summary: Summary) -> None:
+def _warn(model: Model, summary: Summary, nothing_learned: str) -> None:
     if summary.unconverged:
         message = (
             f"The solver stopped short of `tol` on {summary.unconverged} problems. Standardise the features, leave out "
@@ -204,4 +185,4 @@ def _warn(model: Model, summary: Summary) -> None:
         message = "No kernel predicts the labels: each is constant, as far as float32 shows. Standardise the features."
         warnings.warn(message, UserWarning, stacklevel=4)
     elif not model.terms:
-        warnings.warn(ONLY_PRIORS, UserWarning, stacklevel=4)
+        warnings.warn(nothing_learned, UserWarning, stacklevel=4)

@@ -1,34 +1,23 @@
-"""The two classifiers: their parameters and defaults."""
+"""The two classifiers: their parameters, and the answers that they give."""
 
 from typing import Any
 
-import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 
-from dakm.combiners import BLOCKS, Combiner, parse_weighting
-from dakm.estimators.base import Classifier
-from dakm.estimators.parameters import one_of
+from dakm.arrays import Floats
+from dakm.estimators.base import Estimator
+from dakm.estimators.families import AKM, MKL, documented
+from dakm.estimators.ids import in_order_of
+from dakm.estimators.labels import Labelled, read_labels
+from dakm.estimators.new_input import index_of_input
+from dakm.estimators.parameters import make_settings
+from dakm.tasks import Binary, Multiclass, Task
+from dakm.training.job import Settings
 
 C_GRID = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 
-SHARED_PARAMETERS = """
-    kernel : str, function, list or dict, default "auto"
-        "auto" tries several preparations and kernels for each view of the features. Otherwise "rbf", "multiscale",
-        "chi2", "laplacian", "intersection", "linear", "poly" or a function(A, B); a list of them; or a dict by view.
-        "precomputed" or "distance" for ready matrices.
-    kernel_params : dict, optional
-        `gamma`, `degree` and `coef0`, for all views or in a dict by view.
-    standardize : bool, optional
-        Whether to z-score the features on the training rows. By default "auto" tries both, and other kernels do not.
-    views : dict, optional
-        From a view's name to its columns: a slice, indices or DataFrame names. None is one view.
-    kernel_groups : int, dict or None
-        A number of groups, a dict from a group's name to its kernels, or None for no grouping.
-    similarity : "centered", "alignment" or "kl"
-        What kernels are grouped by.
-    within : str or float, default "average"
-        The weighting of a group's members, or "best" to choose among "l1", "l2" and "average" on validation.
-    screen, normalize : bool, default True
-        Drop kernels that are unrelated to the labels; divide each kernel by its spread.
+OWN_PARAMETERS = """
     C : float or list of float, default 10^-2 ... 10^3
     cv : int, splitter or None, default 5
         None gives raw SVM scores, and needs a single C.
@@ -36,26 +25,66 @@ SHARED_PARAMETERS = """
         Accuracy for multi-class targets, and otherwise average precision.
     positive : class, optional
         Of two classes, the one that scores are about. By default 1 or True, or else the rarer.
-    class_weight, tol, max_iter, random_state, verbose
+    class_weight : dict or "balanced", optional
         As in scikit-learn.
-    n_jobs : int, optional
-        None is the active Dask client, or else threads on all cores; k is k local threads, and -1 all.
 """
 
 
-class AKMClassifier(Classifier):
-    """Two-stage augmented kernel matrix: group the kernels, train each group, and combine the groups as blocks.
+class Classifier(ClassifierMixin, Estimator):
+    """What an estimator adds for classes and labels."""
 
-    Parameters
-    ----------
-    blocks : "learned" or "equal", default "learned"
-        Weight every block and C by held-out scores, or solve Awais et al.'s AKM, whose blocks count equally.
-    cell_size : "auto", int or None, default "auto"
-        Many samples of features are split into cells of this many rows: with "auto", above 10,000. None is exact.
-    """
+    nothing_learned = "No kernel predicts the labels on held-out samples, so the model predicts the class priors."
+    class_weight: Any
+    positive: Any
+    classes_: Any
+    no_and_yes_: Any  # what multi-label `y` was written in
 
-    __doc__ = (__doc__ or "").rstrip() + SHARED_PARAMETERS
-    method, joins_by = "akm", "blocks"
+    def decision_function(self, X: Any) -> Floats:
+        """Calibrated logits, or raw SVM scores if `cv=None`: (samples,) for two classes, else (samples, classes)."""
+        logits = self._scores(X)
+        return logits[:, 0] if logits.shape[1] < len(self.classes_) else logits
+
+    def predict(self, X: Any) -> Any:
+        """One class per sample, or for multi-label targets (samples, labels) of 0 and 1."""
+        logits = self._scores(X)
+        found = self.task_.decide(logits)
+        return self.classes_[found] if found.ndim == 1 else self.no_and_yes_[found]
+
+    @available_if(lambda self: self.cv is not None)
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities, (samples, classes)."""
+        logits = self._scores(X)
+        return self.task_.probabilities(logits)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on X and y."""
+        return super().score(X, *in_order_of(index_of_input(X), y=y, sample_weight=sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def read_outcomes(self, y: Any, samples: int, sample_weight: Any, groups: Any) -> Labelled:
+        return read_labels(y, samples, self.class_weight, sample_weight, groups, self.positive)
+
+    def settings(self, task: Task | None = None, classes: Any = None) -> Settings:
+        return make_settings(vars(self), Multiclass if task is None else type(task), classes)
+
+    def outcome_names(self) -> list[Any]:
+        return self.classes_.tolist()
+
+    def scored_class(self) -> Any:
+        """Of two classes, the one that the validation scores are about; otherwise None."""
+        return getattr(self, "positive_class_", self.classes_.tolist()[1]) if self.task_ is Binary else None
+
+    def scoring_name(self) -> str:
+        name, positive = super().scoring_name(), self.scored_class()
+        return name if positive is None else f"{name} (positive class {positive})"
+
+
+class AKMClassifier(Classifier, AKM):
+    __doc__ = documented(AKM, OWN_PARAMETERS)
 
     def __init__(
         self,
@@ -84,27 +113,9 @@ class AKMClassifier(Classifier):
     ) -> None:
         self._keep(locals())
 
-    def combiner(self) -> Combiner:
-        return one_of(vars(self), self.joins_by, BLOCKS)()
 
-    def _adopt(self, *fitted: Any) -> None:  # type: ignore[override]
-        Classifier._adopt(self, *fitted)
-        self.block_names_ = [block.name for block in self.summary_.blocks]
-        self.block_weights_ = np.array([block.weight for block in self.summary_.blocks])
-
-
-class MKLClassifier(Classifier):
-    """An SVM on one weighted combination of the kernels.
-
-    Parameters
-    ----------
-    weighting : str or float, default "l2"
-        "l1", "l2" or any p >= 1 for lp-norm MKL with weights per class; "average", "product", "polarization",
-        "align" or "alignf".
-    """
-
-    __doc__ = (__doc__ or "").rstrip() + SHARED_PARAMETERS
-    method, joins_by = "mkl", "weighting"
+class MKLClassifier(Classifier, MKL):
+    __doc__ = documented(MKL, OWN_PARAMETERS)
 
     def __init__(
         self,
@@ -132,8 +143,5 @@ class MKLClassifier(Classifier):
     ) -> None:
         self._keep(locals())
 
-    def combiner(self) -> Combiner:
-        return parse_weighting(vars(self)[self.joins_by], self.joins_by, between_groups=True)
 
-
-METHODS: dict[str, type[Classifier]] = {kind.method: kind for kind in (AKMClassifier, MKLClassifier)}
+CLASSIFIERS: dict[str, type[Estimator]] = {kind.method: kind for kind in (AKMClassifier, MKLClassifier)}

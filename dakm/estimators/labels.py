@@ -15,10 +15,13 @@ from dakm.limits import check_limit
 from dakm.tasks import Binary, Classification, Multilabel, Task
 from dakm.tasks.classification import of_classes
 
+NO_Y = "fit requires y to be passed, but the target y is None."
+TO_REGRESSION = "To predict a number, use AKMRegressor, or `dakm build --targets`."
+
 
 @dataclass(frozen=True)
 class Labelled:
-    classes: Any
+    classes: Any  # or the names of the targets
     task: Task  # of the samples in `rows`
     rows: Indices  # the samples with a weight above zero
     y: Any  # of all samples, as an array
@@ -30,7 +33,7 @@ def read_labels(
 ) -> Labelled:
     """In multi-label `y`, a masked entry counts as neither yes nor no."""
     if y is None:
-        raise InputError("fit requires y to be passed, but the target y is None.")
+        raise InputError(NO_Y)
     if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:
         y = np.array(y, object)  # NumPy would turn a NaN among text into the class "nan".
     y = y.toarray() if sp.issparse(y) else y if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
@@ -40,13 +43,8 @@ def read_labels(
         )
         warnings.warn(message, DataConversionWarning, stacklevel=4)
         y = y[:, 0]
-    if y.dtype.names:
-        raise InputError(f"y has the fields {y.dtype.names}, as survival data has. dakm needs one of them: y[FIELD].")
-    if y.ndim not in (1, 2) or len(y) != samples:
-        raise InputError(
-            f"y has shape {y.shape}, but X has {samples} samples. Expected ({samples},) or ({samples}, labels)."
-        )
-    weights = _sample_weights(sample_weight, samples)
+    check_shape(y, samples, "labels")
+    weights = sample_weights(sample_weight, samples)
     rows = np.flatnonzero(weights)
     classes, task = _single(y[rows], rows) if y.ndim == 1 else _multiple(y[rows], rows)
     task = replace(task, weights=with_class_weights(task, class_weight, classes, weights[rows]))
@@ -62,13 +60,22 @@ def read_labels(
             f"positive is {positive!r}, but that is for two classes, and y has {len(classes)} {task.noun}."
         )
     if groups is not None:
-        task = replace(task, groups=_group_numbers(groups, samples)[rows])
+        task = replace(task, groups=group_numbers(groups, samples)[rows])
     counted = np.flatnonzero((task.weights * task.known).any(axis=1))
     if y.ndim == 1 and len(np.unique(task.strata[counted])) < 2:
         raise InputError(
             "class_weight leaves only one class, or none, with a weight above zero. At least two are needed."
         )
     return Labelled(classes, task[counted], rows[counted], y, attributes)
+
+
+def check_shape(y: Any, samples: int, noun: str) -> None:
+    if y.dtype.names:
+        raise InputError(f"y has the fields {y.dtype.names}, as survival data has. dakm needs one of them: y[FIELD].")
+    if y.ndim not in (1, 2) or len(y) != samples or not y.size:
+        raise InputError(
+            f"y has shape {y.shape}, but X has {samples} samples. Expected ({samples},) or ({samples}, {noun})."
+        )
 
 
 def positive_class(classes: list[Any], counts: list[int], given: Any = None) -> int:
@@ -106,16 +113,14 @@ def _single(y: Any, rows: Indices) -> tuple[Any, Classification]:
         label for label in classes.tolist() if isinstance(label, float | complex) and label != round(label.real)
     ]
     if fractions:
-        raise InputError(
-            f"Unknown label type: y is continuous, with values such as {fractions[0]:g}. dakm needs classes."
-        )
+        raise InputError(f"Unknown label type: y is continuous, with values such as {fractions[0]:g}. {TO_REGRESSION}")
     if len(classes) < 2:
         raise InputError(f"y has only one class, {classes.tolist()[0]!r}. At least two are needed.")
     check_limit("classes", len(classes), "y")
     if len(y) > 20 and (np.bincount(codes) == 1).sum() > len(y) / 2:
         raise InputError(
             f"Unknown label type: y has {len(classes):,} different values for {len(y):,} samples, and most samples are "
-            "alone in theirs, as with times, counts or ids. dakm needs classes."
+            f"alone in theirs, as with times, counts or ids. {TO_REGRESSION}"
         )
     return classes, of_classes(codes, len(classes))
 
@@ -141,7 +146,7 @@ def _multiple(y: Any, rows: Indices) -> tuple[Any, Classification]:
     return np.arange(y.shape[1]), task
 
 
-def _sample_weights(given: Any, samples: int) -> Floats:
+def sample_weights(given: Any, samples: int) -> Floats:
     weights = np.asarray(1.0 if given is None else given, float)
     weights = np.full(samples, weights) if weights.ndim == 0 else weights
     if weights.shape != (samples,):
@@ -155,7 +160,7 @@ def _sample_weights(given: Any, samples: int) -> Floats:
     return weights
 
 
-def _group_numbers(groups: Any, samples: int) -> Indices:
+def group_numbers(groups: Any, samples: int) -> Indices:
     groups = np.asarray(groups)
     if groups.shape != (samples,):
         raise InputError(f"groups has shape {groups.shape}, where ({samples},) was expected.")

@@ -45,7 +45,7 @@ def make_method(given: Parameters, between: Combiner) -> Method:
     within = parse_weighting(given["within"], "within", between_groups=False)
     if groups is None and within != Average():
         raise InputError(f"within={given['within']!r} weights the kernels of a group, so it needs kernel_groups.")
-    if given["cv"] is None and (len(_grid(given["C"])) > 1 or not between.chooses_C):
+    if given["cv"] is None and (len(_grid(given["C"])) != 1 or not between.chooses_C):
         also = " and blocks='equal'" if "blocks" in given else ""
         raise InputError(f"With cv=None nothing can be validated, so it needs a single C{also}.")
     size = given.get("cell_size")

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from dakm.errors import InputError
-from dakm.estimators.base import Classifier
-from dakm.estimators.classifiers import METHODS
+from dakm.estimators.base import Estimator
+from dakm.estimators.classifiers import CLASSIFIERS
+from dakm.estimators.regressors import REGRESSORS
 from dakm.estimators.saved import Saved
 from dakm.storage.model_file import read_model
 
 
-def load(path: str | os.PathLike[str], kernel: Any = None) -> Classifier:
+def load(path: str | os.PathLike[str], kernel: Any = None) -> Estimator:
     """Read a model that `save` or `dakm train` wrote. No code in the file is run.
 
     A model with the user's own kernel functions must be given them again: `kernel` is as in training.
@@ -32,11 +33,11 @@ def load(path: str | os.PathLike[str], kernel: Any = None) -> Classifier:
     return estimator
 
 
-def read_without_code(path: str | os.PathLike[str]) -> Classifier:
+def read_without_code(path: str | os.PathLike[str]) -> Estimator:
     """A model that can be described, even if it needs the user's own functions to predict."""
     return read_model(path, Saved, _restore)
 
 
-def _restore(saved: Saved) -> Classifier:
+def _restore(saved: Saved) -> Estimator:
     saved.check()
-    return METHODS[saved.method].restored(saved)
+    return (REGRESSORS if saved.is_regression else CLASSIFIERS)[saved.method].restored(saved)

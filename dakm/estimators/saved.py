@@ -11,9 +11,13 @@ from dakm.estimators.inputs import Inputs
 from dakm.model.expansion import Model
 from dakm.model.summary import Summary
 from dakm.storage.records import Untyped, is_data
-from dakm.tasks import TASKS
+from dakm.tasks import TASKS, Regression
 
-ATTRIBUTES = "classes_", "positive_class_", "no_and_yes_", "n_features_in_", "feature_names_in_"
+ATTRIBUTES = (
+    *("classes_", "positive_class_", "no_and_yes_"),
+    *("target_names_", "target_mean_", "target_scale_"),
+    *("n_features_in_", "feature_names_in_"),
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class Saved:
 
     @classmethod
     def of(cls, method: str, parameters: dict[str, Any], fitted: dict[str, Any], *records: Any) -> Self:
-        if not is_data(classes := fitted["classes_"]):
+        if not is_data(classes := fitted.get("classes_", ())):
             raise InputError(f"Classes such as {classes[0]!r} cannot be saved. Train on text, numbers or booleans.")
         for name, view in fitted["inputs_"].views.items():
             if view.support.dtype.kind == "O" and not is_data(view.support):
@@ -40,6 +44,10 @@ class Saved:
         return cls(
             version("dakm"), method, {name: Untyped(one) for name, one in parameters.items()}, attributes, *records
         )
+
+    @property
+    def is_regression(self) -> bool:
+        return self.model.task == Regression.name
 
     def arguments(self) -> dict[str, Any]:
         return {name: parameter.value for name, parameter in self.parameters.items()}
@@ -53,7 +61,8 @@ class Saved:
 
     def check(self) -> None:
         """Raise a ValueError where the parts do not fit each other."""
-        model, inputs, classes = self.model, self.inputs, self.attributes["classes_"]
+        model, inputs = self.model, self.inputs
+        classes = self.attributes["target_names_" if self.is_regression else "classes_"]
         kernels, columns = len(model.kernels), len(model.intercepts)
         for mixture in model.mixtures:
             _require(mixture.weights.shape[1:] == (kernels,), "mixtures")

@@ -1,15 +1,15 @@
-"""The `scoring` parameter: dakm's own scores, or any of scikit-learn's on held-out logits."""
+"""The `scoring` parameter: dakm's own scores, or any of scikit-learn's on held-out scores."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from dakm.arrays import Floats
 from dakm.errors import InputError
 from dakm.methods.metrics import mean_defined
-from dakm.tasks import Binary, Classification, Multilabel, Scoring, Task
+from dakm.tasks import Binary, Classification, Multilabel, Regression, Scoring, Task
 
 NO_AND_YES = np.arange(2)
 
@@ -19,16 +19,16 @@ def make_scoring(given: Any, task: type[Task], classes: Any) -> Scoring:
         return own[0]
     from sklearn.metrics import get_scorer, get_scorer_names
 
-    if callable(given):
-        return Scoring("custom", partial(_checked_score, "custom", partial(_apply, given, classes)))
-    if given not in get_scorer_names():
+    if not callable(given) and given not in get_scorer_names():
         raise InputError(f"scoring is {given!r}. Choose a name from sklearn.metrics.get_scorer_names(), or a scorer.")
-    apply = (
-        partial(_apply_to_positive, get_scorer(given))
-        if task is Binary
-        else partial(_apply, get_scorer(given), classes)
-    )
-    return Scoring(given, partial(_checked_score, given, apply))
+    name, scorer = "custom" if callable(given) else given, get_scorer(given)
+    if task is Regression:
+        apply = partial(_apply_to_targets, scorer)
+    elif task is Binary and not callable(given):
+        apply = partial(_apply_to_positive, scorer)
+    else:
+        apply = partial(_apply, scorer, classes)
+    return Scoring(name, partial(_checked_score, name, apply))
 
 
 class _Answers(ClassifierMixin, BaseEstimator):
@@ -48,11 +48,32 @@ class _Answers(ClassifierMixin, BaseEstimator):
         return self.classes_[found] if found.ndim == 1 else found
 
 
+class _Predictions(RegressorMixin, BaseEstimator):
+    """Shows held-out predictions to a scorer as a regressor whose input is the predictions themselves."""
+
+    def predict(self, predicted: Floats) -> Floats:
+        return predicted
+
+
 def _checked_score(name: str, apply: Any, held: Task, logits: Floats) -> float:
     try:
         return apply(held, logits)
-    except ValueError as error:
-        raise InputError(f"scoring={name!r} cannot score these {held.name} labels; choose another. {error}") from error
+    except (AttributeError, ValueError) as error:
+        raise InputError(
+            f"scoring={name!r} cannot score these {held.noun} ({held.name}); choose another. {error}"
+        ) from error
+
+
+def _apply_to_targets(scorer: Any, held: Regression, predicted: Floats) -> float:
+    """Scorers see the targets in the user's units."""
+    y, predicted = (held.centre + held.unit * one for one in (held.y, predicted))
+    columns = 0 if held.columns == 1 else slice(None)
+    return float(scorer(_Predictions(), predicted[:, columns], y[:, columns], **_weighted(held)))
+
+
+def _weighted(held: Task) -> dict[str, Floats]:
+    weights = held.weights.mean(axis=1)
+    return {} if (weights == weights[0]).all() else {"sample_weight": weights}
 
 
 def _apply_to_positive(scorer: Any, held: Binary, logits: Floats) -> float:
@@ -68,6 +89,5 @@ def _apply(scorer: Any, classes: Any, held: Classification, logits: Floats) -> f
             (label[rows], logits[rows][:, [at]]) for at, label in enumerate(labels) if (rows := label.known[:, 0]).any()
         ]
         return mean_defined([_apply(scorer, NO_AND_YES, *pair) for pair in known])
-    weights, answers = held.weights.mean(axis=1), _Answers(held, classes)
-    extra = {} if (weights == weights[0]).all() else {"sample_weight": weights}
-    return float(scorer(answers, logits, answers.predict(held.y), **extra))
+    answers = _Answers(held, classes)
+    return float(scorer(answers, logits, answers.predict(held.y), **_weighted(held)))

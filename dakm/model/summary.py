@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from dakm.arrays import Floats, Indices
+from dakm.methods.conformal import Residuals
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Validation:
     weights: Floats  # (candidates, Cs) in the model
     confusion: Indices | None  # (cells, 3): true class, predicted class, count. None for multi-label tasks.
     precision: Floats | None  # (classes, RECALL_LEVELS), interpolated. None for multi-class tasks.
+    residuals: Residuals | None = None  # of standardised targets; only in regression
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from dakm.training.basis import Basis
 from dakm.training.candidates import Candidate, Priors, SvmOnComposite
 from dakm.training.formulations import Block, Svm
 from dakm.training.job import Job
+from dakm.training.ridge import takes_ridge
 from dakm.training.solving import solve
 
 # Up to the first number of rows everything is tried, and up to the second, ridge is used.
@@ -29,7 +30,11 @@ def with_rows_to_look_at(job: Job) -> tuple[Job, Indices]:
     rows = independent_rows(job.task)
     never_held = rows[~np.isin(rows, job.grid.held)]
     sample = sample_rows(job.task, never_held if len(never_held) >= LOOK_ROWS else rows, LOOK_ROWS, job.settings.seed)
-    return job.never_holding_out(sample) if len(job.task) > RIDGE_ROWS else job, sample
+    return job.never_holding_out(sample) if _too_many_for_ridge(job) else job, sample
+
+
+def _too_many_for_ridge(job: Job) -> bool:
+    return len(job.task) > RIDGE_ROWS and not takes_ridge(job.task)
 
 
 def portfolio_candidates(portfolio: Portfolio, looked_at: Indices, job: Job) -> list[Candidate]:
@@ -40,7 +45,7 @@ def portfolio_candidates(portfolio: Portfolio, looked_at: Indices, job: Job) -> 
         return [*ridge_blocks(trials, portfolio.features, job), *weighted_blocks(portfolio, job), Priors(job.grid)]
     sample = portfolio.on_rows(looked_at)
     best = ranked(sample, job.on_rows(looked_at))
-    if len(job.task) > RIDGE_ROWS:
+    if _too_many_for_ridge(job):
         return [_svm(block.name, block.composite, portfolio, sample, job) for block in best[:MOST_SVMS]]
     names = {block.name for block in best[:MOST_RIDGES]}
     blocks = ridge_blocks([trial for trial in trials if trial.name in names], portfolio.features, job)

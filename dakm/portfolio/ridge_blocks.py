@@ -8,15 +8,13 @@ import numpy as np
 
 from dakm.arrays import Features, Floats
 from dakm.kernels.composite import Composite, between
-from dakm.methods.ridge import Ridge
 from dakm.model.expansion import Term
 from dakm.portfolio.views import Trial
-from dakm.tasks import Task
 from dakm.training.candidates import Candidate, FinalFit
 from dakm.training.job import Grid, Job
+from dakm.training.ridge import along_C, fit_kernel, nearest_positions, penalties, ridge_target
 
-# Ridge shrinks its scores far more than an SVM does. Step 8 penalises weights, so they are enlarged to match.
-GAIN = 3.0
+__all__ = ["RidgeBlock", "nearest_positions", "penalties", "ridge_blocks", "ridge_target"]
 
 
 @dataclass
@@ -30,19 +28,6 @@ class RidgeBlock(Candidate):
     def final_fit(self, at: int) -> FinalFit:
         coef, bias = self.fits[self.positions.index(at)]
         return FinalFit([Term(self.name, np.ones((1, len(bias))), coef)], slice(None), bias, self.composite)
-
-
-def ridge_target(task: Task) -> Floats:
-    return np.float32(GAIN) * task.centred()
-
-
-def penalties(task: Task, C: float) -> Floats:
-    """For each sample, with a kernel of spread 1."""
-    return 1 / (C * task.with_unit_weights().weights.mean(axis=1))
-
-
-def nearest_positions(wanted: Sequence[float], grid: Grid) -> list[int]:
-    return sorted({int(np.abs(np.log(np.divide(grid.Cs, C))).argmin()) for C in wanted})
 
 
 def ridge_blocks(trials: list[Trial], features: Mapping[str, Features], job: Job) -> list[Candidate]:
@@ -59,17 +44,14 @@ def ridge_blocks(trials: list[Trial], features: Mapping[str, Features], job: Job
 
 
 def _solve(features: Mapping[str, Features], grid: Grid, trials: list[Trial]) -> list[RidgeBlock]:
-    mixed, y = between([trial.composite for trial in trials], features, features), ridge_target(grid.task)
-    # A fold need not train on all rows that it does not hold out.
-    absent = [np.setdiff1d(np.arange(len(y)), fold.train) for fold in grid.fits[:-1]]
-    held = np.concatenate([np.isin(rows, fold.held) for rows, fold in zip(absent, grid.fits, strict=False)])
+    mixed = between([trial.composite for trial in trials], features, features)
     first, blocks = len(mixed) - len(trials), []
     for at, kernel in mixed.read(range(first, len(mixed)), slice(None), slice(None)):
-        trial, scores, fits = trials[at - first], [], []
-        spread = max(float(kernel.diagonal().mean() - kernel.mean()), 1e-3)
-        for position in (positions := nearest_positions(trial.Cs, grid)):
-            ridge = Ridge.fit(kernel, y, spread * penalties(grid.task, grid.Cs[position]))
-            scores.append(ridge.held_out(y, absent)[held])
-            fits.append((ridge.coef, ridge.bias))
-        blocks.append(RidgeBlock(trial.name, trial.composite, positions, np.array(scores), fits))
+        trial, spread = trials[at - first], max(float(kernel.diagonal().mean() - kernel.mean()), 1e-3)
+        found = along_C(partial(fit_kernel, kernel, spread, grid), nearest_positions(trial.Cs, grid), grid)
+        scores, fits = (
+            np.array([one.scores for one in found.values()]),
+            [(one.coef, one.bias) for one in found.values()],
+        )
+        blocks.append(RidgeBlock(trial.name, trial.composite, list(found), scores, fits))
     return blocks

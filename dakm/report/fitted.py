@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from dakm.errors import InputError
-from dakm.estimators.base import Classifier
+from dakm.estimators.classifiers import Classifier
 from dakm.model.summary import Summary, Validation
 
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import leaves_list
 
 from dakm.arrays import Floats, Indices
-from dakm.estimators.base import Classifier
+from dakm.estimators.classifiers import Classifier
 from dakm.report import drawing
 from dakm.report.drawing import BLUE, INK, ORANGE, Canvas, margin, span
 from dakm.report.fitted import group_of, is_grouped, scored_classes, summary_of, weights_vary

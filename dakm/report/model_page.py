@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dakm.estimators.base import ONLY_PRIORS, Classifier
+from dakm.estimators.classifiers import Classifier
 from dakm.methods.grouping import SIMILARITIES
 from dakm.methods.screening import CUT
 from dakm.model.summary import Summary
@@ -49,7 +49,7 @@ def model_page(
 def _notes(model: Classifier) -> list[str]:
     summary, notes = model.summary_, []
     if not model.model_.terms:
-        notes.append(ONLY_PRIORS)
+        notes.append(model.nothing_learned)
     if summary.validation is None:
         notes.append("No samples were held out in training, so there are no validation scores.")
     if summary.unconverged:

@@ -9,7 +9,7 @@ from matplotlib.ticker import FormatStrFormatter
 
 from dakm.arrays import ratio, to_unit_sum
 from dakm.errors import InputError
-from dakm.estimators.base import Classifier
+from dakm.estimators.classifiers import Classifier
 from dakm.methods.metrics import RECALL_LEVELS
 from dakm.report import drawing
 from dakm.report.drawing import COLOURS, GREY, INK, Canvas, margin, span

@@ -20,7 +20,7 @@ def select(basis: Basis, blocks: list[Block], method: Method, job: Job) -> list[
     def problems(block: Block) -> list[Svm]:
         if block.weights is None:
             return within.learners(block, len(job.grid.fits), keep_folds)
-        return [Svm((block,), keep_folds)] if between.solves_alone else []
+        return [Svm((block,), keep_folds)] if between.solves_alone(job) else []
 
     wanted = list(map(problems, blocks))
     solved, found = iter(solve(basis, [one for own in wanted for one in own], job, "select")), []

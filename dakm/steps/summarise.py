@@ -106,4 +106,5 @@ def _validation(candidates: list[Candidate], combined: Combined, job: Job) -> Va
         weights=combined.weights[shown],
         confusion=held.confusion(calibrated),
         precision=held.precision(calibrated),
+        residuals=held.residuals(calibrated),
     )

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from dakm.errors import InputError, listing
-from dakm.estimators.base import Classifier
-from dakm.estimators.classifiers import METHODS
+from dakm.estimators.classifiers import CLASSIFIERS, Classifier
 from dakm.estimators.labels import positive_class
 from dakm.estimators.parameters import make_method, make_settings
 from dakm.steps.group import named_groups
@@ -39,9 +38,9 @@ class Resolver:
         """Every parameter that applies to this run, as JSON data. Those that do not apply are left out."""
         given = {name: _word(value) for name, value in given.items()}
         method = given.pop("method", "akm")
-        if not isinstance(method, str) or method not in METHODS:
-            raise InputError(f"method is {method!r}, but must be one of {tuple(METHODS)}.")
-        defaults = METHODS[method]().get_params()
+        if not isinstance(method, str) or method not in CLASSIFIERS:
+            raise InputError(f"method is {method!r}, but must be one of {tuple(CLASSIFIERS)}.")
+        defaults = CLASSIFIERS[method]().get_params()
         full = defaults | {name: value for name, value in given.items() if name in defaults}
         if full["kernel_groups"] is None:
             full["within"] = defaults["within"]
@@ -55,7 +54,7 @@ class Resolver:
         ):
             if not isinstance(full[name], kind) or isinstance(full[name], bool):
                 raise InputError(f"{name} is {full[name]!r}, but in a sweep must be {expected}.")
-        estimator = METHODS[method](**full)
+        estimator = CLASSIFIERS[method](**full)
         settings, steps = make_settings(full, self.task), make_method(full, estimator.combiner())
         grouped = {} if steps.kernel_groups is None else {"within": steps.within.name}
         return {
@@ -84,7 +83,7 @@ class Resolver:
             del given["cv"]
         if isinstance(weights := given["class_weight"], dict):
             given["class_weight"] = {self.classes[name]: weight for name, weight in weights.items()}
-        return METHODS[given.pop("method")](**given)
+        return CLASSIFIERS[given.pop("method")](**given)
 
     def _groups(self, groups: Any) -> Any:
         if not isinstance(groups, Mapping):

@@ -14,7 +14,7 @@ from typing import Any
 
 from dakm import cancel
 from dakm.errors import DakmError, InputError
-from dakm.estimators.base import Classifier
+from dakm.estimators.classifiers import Classifier
 from dakm.progress import progress_bars
 from dakm.runtime import Runtime, open_runtime
 from dakm.storage.atomic import replacing

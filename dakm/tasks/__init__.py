@@ -2,5 +2,6 @@
 
 from dakm.tasks.base import TASKS, Scoring, Task
 from dakm.tasks.classification import Binary, Classification, Multiclass, Multilabel
+from dakm.tasks.regression import Regression
 
-__all__ = ["TASKS", "Binary", "Classification", "Multiclass", "Multilabel", "Scoring", "Task"]
+__all__ = ["TASKS", "Binary", "Classification", "Multiclass", "Multilabel", "Regression", "Scoring", "Task"]

@@ -8,6 +8,7 @@ import numpy as np
 
 from dakm.arrays import Floats, Indices, Mask, ratio
 from dakm.methods.calibration import Calibration
+from dakm.methods.conformal import Residuals
 
 TASKS: dict[str, type["Task"]] = {}
 """Every kind of task, by the name under which models record it."""
@@ -33,6 +34,9 @@ class Task:
     name: ClassVar[str]
     noun: ClassVar[str]  # for its outcomes, in messages
     scorings: ClassVar[tuple[Scoring, ...]]  # dakm's own measures, with the default first
+    prefers_ridge: ClassVar[bool] = False  # to the solver, as its loss is the squared error of the scores themselves
+    # Ridge shrinks its scores far more than an SVM does. Step 8 penalises weights, so they are enlarged to match.
+    ridge_gain: ClassVar[float] = 3.0
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -104,6 +108,10 @@ class Task:
 
     def precision(self, calibrated: Floats) -> Floats | None:
         """Interpolated precision (columns, RECALL_LEVELS), where each column ranks the samples."""
+        return None
+
+    def residuals(self, calibrated: Floats) -> Residuals | None:
+        """The errors that prediction intervals come from, where the outcomes are numbers."""
         return None
 
     @staticmethod

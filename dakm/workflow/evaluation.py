@@ -6,7 +6,7 @@ import numpy as np
 
 from dakm.arrays import Indices
 from dakm.errors import InputError
-from dakm.estimators.base import Classifier
+from dakm.estimators.classifiers import Classifier
 from dakm.runtime import Runtime
 from dakm.storage.store import Split, Store
 from dakm.tasks import Classification, Task

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dakm.arrays import Floats
 from dakm.errors import InputError
-from dakm.estimators.base import Classifier
+from dakm.estimators.classifiers import Classifier
 from dakm.estimators.features import cut_views
 from dakm.estimators.inputs import View
 from dakm.estimators.matching import NewSamples, with_training_columns

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dakm.arrays import Floats, Indices, ratio
 from dakm.errors import InputError, listing
-from dakm.estimators.base import Classifier
+from dakm.estimators.classifiers import Classifier
 from dakm.estimators.ids import in_order_of
 from dakm.estimators.matching import NewSamples
 from dakm.estimators.new_input import index_of_input, new_samples

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, Indices
 from dakm.errors import OutlierWarning
-from dakm.estimators.base import Classifier
+from dakm.estimators.classifiers import Classifier
 from dakm.estimators.matching import NewSamples, with_training_columns
 from dakm.estimators.outliers import training_names
 from dakm.kernels.lazy import KernelArray

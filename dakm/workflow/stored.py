@@ -7,7 +7,7 @@ import numpy as np
 
 from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
-from dakm.estimators.base import Classifier
+from dakm.estimators.classifiers import Classifier
 from dakm.estimators.matching import NewSamples, as_in_training
 from dakm.estimators.new_input import new_samples, takes_features
 from dakm.kernels.copies import row_hashes

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
-from dakm.estimators.base import Classifier
-from dakm.estimators.classifiers import C_GRID
+from dakm.estimators.classifiers import C_GRID, Classifier
 
 Scorer = Callable[[Any, Any, Any, Sequence[float]], Any]
 """(setting, training rows, new rows, Cs) → scores (Cs, new rows, classes)."""

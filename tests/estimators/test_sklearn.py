@@ -14,14 +14,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from dakm import AKMClassifier, InputError, Kernels, MKLClassifier
+from dakm import AKMClassifier, AKMRegressor, InputError, Kernels, MKLClassifier, MKLRegressor
 
 REPEATS = "Mean distances, spreads and alignments count a row once, whatever its weight. SVC fails these checks too."
 EXEMPT = {f"check_sample_weight_equivalence_on_{kind}_data": REPEATS for kind in ("dense", "sparse")}
 
 
 @pytest.mark.filterwarnings("ignore:No kernel predicts")
-@parametrize_with_checks([AKMClassifier(n_jobs=1), MKLClassifier(n_jobs=1)], expected_failed_checks=lambda _: EXEMPT)
+@parametrize_with_checks(
+    [kind(n_jobs=1) for kind in (AKMClassifier, MKLClassifier, AKMRegressor, MKLRegressor)],
+    expected_failed_checks=lambda _: EXEMPT,
+)
 def test_sklearn_checks(estimator, check):
     check(estimator)
 

@@ -7,7 +7,7 @@ import pytest
 from sklearn.model_selection import KFold
 
 from dakm import InputError
-from dakm.estimators.classifiers import METHODS
+from dakm.estimators.classifiers import CLASSIFIERS
 from dakm.sweep.file import ELSEWHERE
 from dakm.sweep.parameters import PARAMETERS
 from dakm.sweep.plan import make_plan
@@ -46,7 +46,7 @@ def test_the_documented_table_has_its_16_cells(write):
 
 
 def test_every_parameter_of_the_estimators_is_a_key_or_explained():
-    assert {name for cls in METHODS.values() for name in cls().get_params()} <= {*PARAMETERS, *ELSEWHERE}
+    assert {name for cls in CLASSIFIERS.values() for name in cls().get_params()} <= {*PARAMETERS, *ELSEWHERE}
 
 
 def test_the_store_is_relative_to_the_file(store, tmp_path):
