@@ -25,7 +25,7 @@ from dakm.signals import stopping_cleanly
 
 app = App(
     name="dakm",
-    help="Distributed multiple kernel learning: one classifier from many kernels.",
+    help="Distributed multiple kernel learning: one classifier or regressor from many kernels.",
     help_format="plaintext",
     result_action="return_value",
     suppress_keyboard_interrupt=False,

@@ -19,6 +19,7 @@ def build(
     kernel_params: Several = None,
     standardize: Flag = False,
     labels: Several = None,
+    targets: Several = None,
     splits: Several = None,
     sample_groups: str | None = None,
     id_column: str | None = None,
@@ -26,6 +27,7 @@ def build(
     test_distances: Several = None,
     test_features: Several = None,
     test_labels: Several = None,
+    test_targets: Several = None,
     split: str | None = None,
     add: Flag = False,
     overwrite: Flag = False,
@@ -58,6 +60,8 @@ def build(
         Z-score the features on the training rows.
     labels
         A column of classes, a table of 0 and 1, or VOC's files.
+    targets
+        For regression, in place of --labels: one column of numbers, or several.
     splits
         Columns of train, val and test, or MATLAB's index lists.
     sample_groups
@@ -72,6 +76,8 @@ def build(
         The same for --features.
     test_labels
         Labels of the test files.
+    test_targets
+        Their targets.
     split
         The split whose training rows --standardize uses for a named --kernel.
     add
@@ -93,12 +99,13 @@ def build(
         )
     if split and not standardize:
         raise InputError("--split chooses the rows for --standardize. A file of splits goes after --splits.")
-    if add and (labels or splits or sample_groups or test_labels):
+    if add and (labels or targets or splits or sample_groups or test_labels or test_targets):
         raise InputError("--add takes only kernels, distances and features: the store keeps its labels and splits.")
     check_destination(store, BuildOptions(add=add, overwrite=overwrite))
     files = {"kernels": kernels, "distances": distances, "features": features, "labels": labels}
     files |= {"splits": splits, "test_kernels": test_kernels, "test_distances": test_distances}
     files |= {"test_features": test_features, "test_labels": test_labels}
+    files |= {"targets": targets, "test_targets": test_targets}
     order = Store(store).vector("ids") if add else None
     with where.runtime() as runtime:
         given: dict[str, Any] = {name: specs or () for name, specs in files.items()}

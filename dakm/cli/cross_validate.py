@@ -49,7 +49,7 @@ def cross_validate(
     from dakm.sweep.runner import carry_out
 
     opened = Store(store)
-    estimator = method.estimator([0, 1] if opened.labels.names else list(set(opened.labels.values.tolist())))
+    estimator = method.estimator(opened.labels)
     outer = OuterFolds(opened, {"method": method.method, **estimator.get_params()}, folds, repeats, split)
     if outer.folds < folds:
         note(f"Warning: the samples and their groups allow only {outer.folds} folds.")

@@ -7,12 +7,17 @@ from dask.utils import format_bytes
 
 from dakm.cli.display import as_json, percent, say, table
 from dakm.kernels.automatic import AUTO
+from dakm.readers import Labels
 from dakm.storage.manifest import FORMAT, Manifest
 from dakm.storage.store import Store
+from dakm.tasks import Regression
+
+SHOWN = 20
 
 
 def describe_store(store: Store, json: bool) -> None:
     manifest, labels = store.manifest, store.labels
+    outcomes, counted, listed = (_targets if labels.continuous else _classes)(labels)
     splits = {name: store.split(name) for name in manifest.splits}
     facts: dict[str, Any] = {
         "store": store.location,
@@ -20,8 +25,7 @@ def describe_store(store: Store, json: bool) -> None:
         "fingerprint": store.fingerprint,
         "samples": store.n_samples,
         "labelled": int(labels.known.sum()),
-        "multilabel": labels.names is not None,
-        "classes": labels.names or np.unique(labels.values[labels.known]),
+        **outcomes,
         "bytes": 4 * manifest.shape[0] * manifest.shape[1] * len(manifest.matrices)
         + sum(4 * store.n_samples * view.width for view in manifest.views.values() if not view.sparse),
         "kernels": [
@@ -43,21 +47,39 @@ def describe_store(store: Store, json: bool) -> None:
     parts = [
         f"{store.n_samples:,} samples" + f" ({unlabelled:,} unlabelled)" * bool(unlabelled),
         *([] if groups is None else [f"{len(np.unique(groups)):,} sample groups"]),
-        f"{len(facts['classes'])} {'labels' if labels.names else 'classes'}",
+        counted,
         f"{len(manifest.kernels)} kernel" + "s" * (len(manifest.kernels) > 1),
         format_bytes(facts["bytes"]),
     ]
     say(f"{store.location}: {', '.join(parts)}")
-    known = labels.values[labels.known]
-    counts = (known > 0).sum(axis=0) if labels.names else np.unique(known, return_counts=True)[1]
-    shown = [f"{name} ({count:,})" for name, count in zip(facts["classes"][:20], counts, strict=False)]
-    say(", ".join(shown) + ", ..." * (len(counts) > len(shown)))
+    say(", ".join(listed[:SHOWN]) + ", ..." * (len(listed) > SHOWN))
     table(["kernel", "from"], [(kernel["name"], kernel["source"]) for kernel in facts["kernels"]], left=2)
     if splits:
         rows = [
             (name, *sizes.values(), (~labels.known[splits[name].test]).sum()) for name, sizes in facts["splits"].items()
         ]
         table(["split", "train", "validation", "test", "of them unlabelled"], rows)
+
+
+def _classes(labels: Labels) -> tuple[dict[str, Any], str, list[str]]:
+    """Facts for JSON, their number in words, and a few words on each."""
+    known = labels.values[labels.known]
+    names, counts = (labels.names, (known > 0).sum(axis=0)) if labels.names else np.unique(known, return_counts=True)
+    listed = [f"{name} ({count:,})" for name, count in zip(names, counts, strict=True)]
+    counted = f"{len(names)} {'labels' if labels.names else 'classes'}"
+    return {"multilabel": labels.names is not None, "classes": names}, counted, listed
+
+
+def _targets(labels: Labels) -> tuple[dict[str, Any], str, list[str]]:
+    """The same for continuous targets."""
+    names = labels.names or ("target",)
+    columns = labels.values[labels.known].reshape(-1, len(names)).T
+    listed = [f"{name} ({one.min():.4g} to {one.max():.4g})" for name, one in zip(names, columns, strict=True)]
+    return {"targets": names}, _counted(names, Regression.noun), listed
+
+
+def _counted(names: Any, plural: str) -> str:
+    return f"{len(names)} {plural if len(names) > 1 else plural.removesuffix('s')}"
 
 
 def _source(name: str, manifest: Manifest) -> str:
@@ -83,7 +105,7 @@ def describe_model(estimator: Any, json: bool, **more: Any) -> None:
                 "store": origin and origin.location,
                 "split": origin and origin.split,
                 "samples": estimator.inputs_.samples,
-                "classes": estimator.classes_,
+                "targets" if estimator.task_ is Regression else "classes": estimator.outcome_names(),
                 "kernels": summary.kernel_names,
                 "dropped": summary.dropped,
                 "screening_note": summary.screening_note,
@@ -99,7 +121,7 @@ def describe_model(estimator: Any, json: bool, **more: Any) -> None:
                 "validation_score": validation and validation.score,
             }
         )
-    kind = f"{len(estimator.classes_)} {estimator.task_.noun}"
+    kind = _counted(estimator.outcome_names(), estimator.task_.noun)
     say(f"{type(estimator).__name__} for {kind}, trained on {estimator.inputs_}")
     for name, why in summary.dropped.items():
         say(f"Dropped {name}: {why}")
@@ -125,7 +147,7 @@ def describe_model(estimator: Any, json: bool, **more: Any) -> None:
         for block in summary.blocks
     ]
     table(["block", "weight %", *columns], rows)
-    say(f"Counts are means per class. The model keeps {len(estimator.support_):,} samples.")
+    say(f"Counts are means per {estimator.task_.column_noun}. The model keeps {len(estimator.support_):,} samples.")
     if summary.C is not None:
         say(f"C = {summary.C:g}")
     if validation:

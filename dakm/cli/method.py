@@ -37,11 +37,11 @@ class MethodOptions:
     normalize
         Divide each kernel by its spread. Default: on.
     C
-        One value or a grid. Default: 0.01 0.1 1 10 100 1000.
+        One value or a grid. Default: 0.01 0.1 1 10 100 1000; for regression up to 100, or for ridge 100000.
     cv
         Number of folds, or none for raw scores. Default: the split's validation part, or else 5.
     scoring
-        A scikit-learn scorer's name. Default: accuracy for multi-class, else average_precision.
+        A scikit-learn scorer's name. Default: r2 for regression, accuracy for multi-class, else average_precision.
     class_weight
         balanced, or CLASS=WEIGHT for some classes. For the class -1, write --class-weight=-1=WEIGHT.
     positive
@@ -73,15 +73,18 @@ class MethodOptions:
     max_iter: int | None = None
     random_state: int | None = None
 
-    def estimator(self, classes: list[Any]) -> Any:
-        from dakm.estimators.classifiers import CLASSIFIERS
+    def estimator(self, labels: Any) -> Any:
+        """A classifier or a regressor, as a store's labels ask."""
+        from dakm.workflow.stored import classes_of, estimators_for, refuse_class_parameters
 
         given = {name: value for name, value in vars(self).items() if value is not None and name != "method"}
-        for name, other in CLASSIFIERS.items():
+        refuse_class_parameters(given, labels)
+        kinds = estimators_for(labels)
+        for name, other in kinds.items():
             if name != self.method and other.joins_by in given:
                 raise InputError(f"--{other.joins_by} needs --method {name}.")
         if self.cell_size:
-            if "cell_size" not in CLASSIFIERS[self.method]().get_params():
+            if "cell_size" not in kinds[self.method]().get_params():
                 raise InputError("--cell-size needs --method akm.")
             text = " ".join(self.cell_size).lower()
             given["cell_size"] = (
@@ -99,12 +102,12 @@ class MethodOptions:
         if self.class_weight == ["balanced"]:
             given["class_weight"] = "balanced"
         elif self.class_weight:
-            by_text = {str(name): name for name in classes}
+            by_text = {str(name): name for name in classes_of(labels)}
             weights = pairs(self.class_weight, "--class-weight", "balanced or CLASS=WEIGHT")
             given["class_weight"] = {
                 by_text.get(name, name): number(value, "--class-weight") for name, value in weights.items()
             }
-        estimator = CLASSIFIERS[self.method](**given)
+        estimator = kinds[self.method](**given)
         estimator.check_parameters()
         return estimator
 

@@ -20,10 +20,11 @@ def predict(
     distances: Several = None,
     features: Several = None,
     id_column: str | None = None,
+    coverage: float | None = None,
     json: Flag = False,
     where: Where = ANYWHERE,
 ) -> None:
-    """Write predictions and probabilities for a store's samples, or for new ones.
+    """Write predictions, with probabilities or intervals, for a store's samples, or for new ones.
 
     Parameters
     ----------
@@ -45,10 +46,13 @@ def predict(
         Files of the new samples' features, named as in training.
     id_column
         The column of sample ids, where dakm cannot tell.
+    coverage
+        For regression: the share of samples whose value lies between the lower and upper limit. Default: 0.9.
     json
         Print JSON.
     """
     import numpy as np
+    import pandas as pd
 
     from dakm.estimators.persistence import load
     from dakm.readers import read_new_samples
@@ -56,7 +60,8 @@ def predict(
     from dakm.storage.outputs import PREDICTIONS, check_output
     from dakm.storage.store import Store
     from dakm.storage.tables import write_csv
-    from dakm.workflow.files import file_samples, prediction_table
+    from dakm.workflow.files import file_samples
+    from dakm.workflow.predictions import prediction_columns
     from dakm.workflow.stored import rows_to_predict, store_logits
 
     files = [*(kernels or ()), *(distances or ()), *(features or ())]
@@ -66,6 +71,7 @@ def predict(
         )
     check_output(output, PREDICTIONS, inputs=[model, *(parse(file)[1] for file in files)])
     estimator = load(model)
+    columns = prediction_columns(estimator, coverage)
     with where.runtime() as runtime:
         if store:
             opened = Store(store)
@@ -84,7 +90,7 @@ def predict(
                 )
                 logits = estimator.scores_in(local, file_samples(estimator, dataset))
                 keys = {} if dataset.ids is None else {"id": dataset.ids}
-    write_csv(prediction_table(estimator, logits, keys), output)
+    write_csv(pd.concat([pd.DataFrame(keys), columns.table(logits)], axis=1), output)
     if json:
         return as_json({"predictions": str(output), "samples": len(logits)})
-    say(f"Wrote {len(logits):,} predictions to {output}.")
+    say(f"Wrote {len(logits):,} predictions to {output}{columns.remark}.")

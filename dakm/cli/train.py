@@ -37,8 +37,7 @@ def train(
     from dakm.workflow.stored import fit_split
 
     started, opened = time.perf_counter(), Store(store)
-    chosen, labels = opened.split(split), opened.labels
-    estimator = method.estimator([0, 1] if labels.names else list(set(labels.values.tolist())))
+    chosen, estimator = opened.split(split), method.estimator(opened.labels)
     check_output(output, MODEL)
     journal = Journal(output.parent / f".{output.name}.unfinished", [opened.fingerprint, chosen.name, repr(method)])
     with where.runtime() as runtime:

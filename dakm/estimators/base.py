@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -31,7 +31,7 @@ from dakm.model.summary import Summary
 from dakm.pipeline import train
 from dakm.runtime import Runtime, open_runtime
 from dakm.steps.screen import ALL_CONSTANT
-from dakm.tasks import TASKS, Task
+from dakm.tasks import TASKS, Multiclass, Task
 from dakm.training.job import Settings
 
 
@@ -75,16 +75,24 @@ class Estimator(BaseEstimator):
         """The task that `y` sets, and the fitted attributes that describe it."""
         raise NotImplementedError
 
-    def settings(self, task: Task | None = None, classes: Any = None) -> Settings:
-        """The parameters for a task. Without one, they are only checked."""
+    def settings(self, task: type[Task], classes: Any = None, samples: int = 0) -> Settings:
+        """The parameters, for a kind of task on that many training samples."""
         raise NotImplementedError
 
     def outcome_names(self) -> list[Any]:
         """The classes, labels or targets."""
         raise NotImplementedError
 
+    def name_outcomes(self, names: Sequence[str]) -> None:
+        """Give the columns of a fitted `y` the names that a store has for them."""
+        raise NotImplementedError
+
+    def scored_class(self) -> Any:
+        """Of two classes, the one that the validation scores are about; otherwise None."""
+        return None
+
     def check_parameters(self) -> None:
-        self.settings()
+        self.settings(Multiclass)
         make_method(vars(self), self.combiner())
 
     def fit_in(self, runtime: Runtime, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -95,7 +103,7 @@ class Estimator(BaseEstimator):
         check_limit("training samples", given.samples, "X")
         y, sample_weight, groups = in_order_of(given.index, y=y, sample_weight=sample_weight, groups=groups)
         labelled = self.read_outcomes(y, given.samples, sample_weight, groups)
-        settings = self.settings(labelled.task, labelled.classes)
+        settings = self.settings(type(labelled.task), labelled.classes, len(labelled.task))
         order = given.stored_order(labelled.rows)
         rows, task = labelled.rows[order], labelled.task[order]
         training = given.training_set(rows)

@@ -1,7 +1,9 @@
 """The two classifiers: their parameters, and the answers that they give."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
@@ -12,7 +14,7 @@ from dakm.estimators.ids import in_order_of
 from dakm.estimators.labels import Labelled, read_labels
 from dakm.estimators.new_input import index_of_input
 from dakm.estimators.parameters import make_settings
-from dakm.tasks import Binary, Multiclass, Task
+from dakm.tasks import Binary, Task
 from dakm.training.job import Settings
 
 C_GRID = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
@@ -68,14 +70,16 @@ class Classifier(ClassifierMixin, Estimator):
     def read_outcomes(self, y: Any, samples: int, sample_weight: Any, groups: Any) -> Labelled:
         return read_labels(y, samples, self.class_weight, sample_weight, groups, self.positive)
 
-    def settings(self, task: Task | None = None, classes: Any = None) -> Settings:
-        return make_settings(vars(self), Multiclass if task is None else type(task), classes)
+    def settings(self, task: type[Task], classes: Any = None, samples: int = 0) -> Settings:
+        return make_settings(vars(self), task, classes)
 
     def outcome_names(self) -> list[Any]:
         return self.classes_.tolist()
 
+    def name_outcomes(self, names: Sequence[str]) -> None:
+        self.classes_ = np.array(names)
+
     def scored_class(self) -> Any:
-        """Of two classes, the one that the validation scores are about; otherwise None."""
         return getattr(self, "positive_class_", self.classes_.tolist()[1]) if self.task_ is Binary else None
 
     def scoring_name(self) -> str:

@@ -1,5 +1,6 @@
 """The two regressors: their parameters, and the answers that they give."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,13 @@ from dakm.estimators.new_input import index_of_input
 from dakm.estimators.parameters import make_method, make_settings
 from dakm.estimators.targets import read_targets
 from dakm.tasks import Regression, Task
+from dakm.training import ridge
 from dakm.training.job import Settings
-from dakm.training.ridge import takes_ridge
 
 # Ridge tries a large C only while that helps. The solver takes every C, and a large one takes it long.
 RIDGE_GRID = (0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
 SOLVER_GRID = RIDGE_GRID[:5]
+COVERAGE = 0.9
 
 OWN_PARAMETERS = """
     C : float or list of float, optional
@@ -40,20 +42,20 @@ class Regressor(RegressorMixin, Estimator):
     nothing_learned = "No kernel predicts the targets on held-out samples, so the model predicts their mean."
     C: Any
     target_names_: Any
-    target_mean_: Floats  # in the shape of one sample's `y`
-    target_scale_: Floats
+    target_mean_: Floats | float  # in the shape of one sample's `y`
+    target_scale_: Floats | float
 
     def predict(self, X: Any) -> Floats:
         """(samples,), or (samples, targets) if `y` had two dimensions."""
-        return self.in_units(self._scores(X)).reshape(-1, *self.target_mean_.shape)
+        return self.in_units(self._scores(X)).reshape(-1, *np.shape(self.target_mean_))
 
     @available_if(lambda self: self.cv is not None)
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+    def predict_interval(self, X: Any, coverage: float = COVERAGE) -> Floats:
         """Limits that hold this share of new samples' values: the shape of `predict`, and a last axis of low and high.
 
         They are conformal, from the errors on held-out samples, and equally wide for every sample.
         """
-        width = self.half_width(coverage).reshape(self.target_mean_.shape)
+        width = self.half_width(coverage).reshape(np.shape(self.target_mean_))
         predicted = self.predict(X)
         return np.stack([predicted - width, predicted + width], axis=-1)
 
@@ -80,14 +82,17 @@ class Regressor(RegressorMixin, Estimator):
     def read_outcomes(self, y: Any, samples: int, sample_weight: Any, groups: Any) -> Labelled:
         return read_targets(y, samples, sample_weight, groups)
 
-    def settings(self, task: Task | None = None, classes: Any = None) -> Settings:
+    def settings(self, task: type[Task], classes: Any = None, samples: int = 0) -> Settings:
         method = make_method(vars(self), self.combiner())
-        only_ridge = task is not None and takes_ridge(task) and not (method.between.chooses_C or method.learns_weights)
+        only_ridge = samples <= ridge.MOST_ROWS and not (method.between.chooses_C or method.learns_weights)
         default = RIDGE_GRID if only_ridge else SOLVER_GRID
         return make_settings(vars(self) | {"C": default if self.C is None else self.C}, Regression)
 
     def outcome_names(self) -> list[Any]:
         return self.target_names_.tolist()
+
+    def name_outcomes(self, names: Sequence[str]) -> None:
+        self.target_names_ = np.array(names, object)
 
 
 class AKMRegressor(Regressor, AKM):

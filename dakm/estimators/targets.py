@@ -30,8 +30,8 @@ def read_targets(y: Any, samples: int, sample_weight: Any = None, groups: Any = 
         task = replace(task, groups=group_numbers(groups, samples)[rows])
     attributes = {
         "target_names_": target_names(y, table.shape[1]),
-        "target_mean_": task.centre.reshape(values.shape[1:]),
-        "target_scale_": task.unit.reshape(values.shape[1:]),
+        "target_mean_": task.centre if values.ndim == 2 else task.centre[0],
+        "target_scale_": task.unit if values.ndim == 2 else task.unit[0],
     }
     return Labelled(attributes["target_names_"], task, rows, values, attributes)
 

@@ -135,7 +135,7 @@ def _classes(column: Column, samples: Samples) -> np.ndarray:
     if len(counts) > FEW_CLASSES and 2 * len(counts) > len(codes) and samples.is_training:
         raise InputError(
             f"{column.origin} has {len(counts):,} different values for {len(codes):,} samples, such as {words[0]!r}. "
-            "These are continuous values, times or ids, and dakm needs classes. Choose another column, or bin them."
+            "These are continuous values, times or ids, and no classes. To predict a number, use --targets."
         )
     first, is_bare = str(column.values[0]), column.name is None and column.ids is None
     is_alone = len(counts) > 2 and [name for name, count in counts.items() if count == 1] == [first]

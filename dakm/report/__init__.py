@@ -4,7 +4,7 @@ from dakm.report.held_out import plot_importance
 from dakm.report.kernels import plot_alignment, plot_block_weights, plot_kernel_weights, plot_support
 from dakm.report.page import write_report
 from dakm.report.sweeps import plot_comparison
-from dakm.report.validation import plot_confusion, plot_precision_recall, plot_validation
+from dakm.report.validation import plot_confusion, plot_precision_recall, plot_predictions, plot_validation
 
 __all__ = [
     "plot_alignment",
@@ -14,6 +14,7 @@ __all__ = [
     "plot_importance",
     "plot_kernel_weights",
     "plot_precision_recall",
+    "plot_predictions",
     "plot_support",
     "plot_validation",
     "write_report",

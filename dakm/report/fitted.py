@@ -1,18 +1,18 @@
-"""What plots and pages read from a fitted classifier."""
+"""What plots and pages read from a fitted estimator."""
 
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
 from dakm.errors import InputError
-from dakm.estimators.classifiers import Classifier
+from dakm.estimators.base import Estimator
 from dakm.model.summary import Summary, Validation
 
 
 def summary_of(model: Any) -> Summary:
-    if not isinstance(model, Classifier):
+    if not isinstance(model, Estimator):
         raise InputError(
-            f"Expected a fitted AKMClassifier or MKLClassifier, but got a {type(model).__name__}. Read a model file "
+            f"Expected a fitted dakm classifier or regressor, but got a {type(model).__name__}. Read a model file "
             "with dakm.load; from a pipeline take its last step, and from a search its best_estimator_."
         )
     check_is_fitted(model)
@@ -26,9 +26,9 @@ def validation_of(model: Any) -> Validation:
     return validation
 
 
-def scored_classes(model: Classifier) -> list[Any]:
-    """The classes with a score of their own: of two, only the positive one."""
-    return model.classes_.tolist() if (positive := model.scored_class()) is None else [positive]
+def scored_classes(model: Estimator) -> list[Any]:
+    """The classes or targets with a score of their own: of two classes, only the positive one."""
+    return model.outcome_names() if (positive := model.scored_class()) is None else [positive]
 
 
 def weights_vary(summary: Summary) -> bool:

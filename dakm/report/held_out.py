@@ -1,5 +1,8 @@
 """Plots and sections about test samples: scores, ROC curves, calibration and importance."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -8,9 +11,11 @@ from dakm.errors import InputError
 from dakm.report import drawing
 from dakm.report.drawing import BLUE, COLOURS, GREY, Canvas
 from dakm.report.parts import Picture, Section, Table, number, picture
+from dakm.report.validation import plot_against_observed
 from dakm.workflow.class_outcomes import ClassEvaluation
 from dakm.workflow.importance import HEADER, views_and_columns
 from dakm.workflow.outcomes import Evaluation
+from dakm.workflow.target_outcomes import TargetEvaluation
 
 MOST_BARS, MOST_ROWS = 20, 500
 
@@ -93,7 +98,21 @@ def _class_pictures(evaluation: ClassEvaluation) -> list[Picture]:
     return pictures
 
 
-PICTURES = {ClassEvaluation: _class_pictures}
+def _plot_targets(evaluation: TargetEvaluation, ax: Canvas = None) -> Axes:
+    names, observed, predicted = zip(
+        *((one.name, one.observed, one.predicted) for one in evaluation.targets), strict=True
+    )
+    return plot_against_observed(list(names), np.transpose(observed), np.transpose(predicted), ax)
+
+
+def _target_pictures(evaluation: TargetEvaluation) -> list[Picture]:
+    return [picture(_plot_targets, evaluation, "Test predictions. Perfect ones lie on the diagonal.")]
+
+
+PICTURES: dict[type[Evaluation], Callable[[Any], list[Picture]]] = {
+    ClassEvaluation: _class_pictures,
+    TargetEvaluation: _target_pictures,
+}
 
 
 def evaluation_section(evaluation: Evaluation) -> Section:
@@ -105,7 +124,7 @@ def evaluation_section(evaluation: Evaluation) -> Section:
     text = (
         f"On {evaluation}. Intervals are from resampling whole {'groups' if evaluation.sample_groups else 'samples'}."
     )
-    return Section("Test scores", text, PICTURES[type(evaluation)](evaluation), tables)  # type: ignore[index, arg-type]
+    return Section("Test scores", text, PICTURES[type(evaluation)](evaluation), tables)
 
 
 def importance_section(importance: pd.DataFrame, loss: str) -> Section:

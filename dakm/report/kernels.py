@@ -11,17 +11,16 @@ from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import leaves_list
 
 from dakm.arrays import Floats, Indices
-from dakm.estimators.classifiers import Classifier
+from dakm.estimators.base import Estimator
 from dakm.report import drawing
 from dakm.report.drawing import BLUE, INK, ORANGE, Canvas, margin, span
 from dakm.report.fitted import group_of, is_grouped, scored_classes, summary_of, weights_vary
-from dakm.tasks import Multilabel
 
 TREE_HEIGHT = 0.2  # as a share of the heat map's
 MOST_BARS = 30
 
 
-def plot_alignment(model: Classifier, ax: Canvas = None) -> Axes:
+def plot_alignment(model: Estimator, ax: Canvas = None) -> Axes:
     """How alike the kernels are, under their clustering tree, with groups outlined and dropped kernels last."""
     summary = summary_of(model)
     dropped = np.array([name in summary.dropped for name in summary.kernel_names])
@@ -72,7 +71,7 @@ def _outline(ax: Axes, marks: Sequence[tuple[str | None, str]]) -> None:
         start += size
 
 
-def plot_kernel_weights(model: Classifier, ax: Canvas = None) -> Axes:
+def plot_kernel_weights(model: Estimator, ax: Canvas = None) -> Axes:
     """Each kernel's weight for each class: a heat map, or bars if the classes share their weights."""
     summary = summary_of(model)
     names, weights = summary.kernel_names, summary.kernel_weights
@@ -85,11 +84,11 @@ def plot_kernel_weights(model: Classifier, ax: Canvas = None) -> Axes:
     drawing.write_cells(ax, image, np.char.mod("%.0f", 100 * weights.T))
     drawing.name_ticks(ax, "x", classes)
     drawing.name_ticks(ax, "y", names)
-    ax.set_xlabel("label" if model.task_ is Multilabel else "class")
+    ax.set_xlabel(model.task_.column_noun)
     return ax
 
 
-def plot_block_weights(model: Classifier, ax: Canvas = None) -> Axes:
+def plot_block_weights(model: Estimator, ax: Canvas = None) -> Axes:
     """Each block's share of the score. All classes share these weights."""
     blocks = summary_of(model).blocks
     return _bars(ax, [block.name for block in blocks], np.array([block.weight for block in blocks]), "block weight")
@@ -114,10 +113,10 @@ def _bars(canvas: Canvas, names: Sequence[str], shares: Floats, meaning: str) ->
     return ax
 
 
-def plot_support(model: Classifier, ax: Canvas = None) -> Axes:
+def plot_support(model: Estimator, ax: Canvas = None) -> Axes:
     """Support vectors in each block: a bar for the mean over the classes, and a dot for each class."""
     blocks = summary_of(model).blocks
-    meaning = f"support vectors per class, of {model.inputs_.samples:,} samples"
+    meaning = f"support vectors per {model.task_.column_noun}, of {model.inputs_.samples:,} samples"
     ax, shown = _heaviest_rows(ax, [one.name for one in blocks], np.array([one.weight for one in blocks]), meaning)
     counts = np.array([blocks[at].support for at in shown])
     ax.barh(range(len(shown)), counts.mean(axis=1), height=0.7, color="#b5d0ea")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dakm.estimators.classifiers import Classifier
+from dakm.estimators.base import Estimator
 from dakm.methods.grouping import SIMILARITIES
 from dakm.methods.screening import CUT
 from dakm.model.summary import Summary
@@ -14,8 +14,7 @@ from dakm.report.fitted import group_of, is_grouped, scored_classes, summary_of,
 from dakm.report.held_out import evaluation_section, importance_section
 from dakm.report.kernels import plot_alignment, plot_block_weights, plot_kernel_weights, plot_support
 from dakm.report.parts import Page, Section, Table, count, number, picture
-from dakm.report.validation import plot_confusion, plot_precision_recall, plot_validation
-from dakm.tasks import Multilabel
+from dakm.report.validation import plot_confusion, plot_precision_recall, plot_predictions, plot_validation
 from dakm.workflow.evaluation import outcomes_for
 from dakm.workflow.outcomes import Evaluation
 
@@ -23,7 +22,7 @@ COMMONEST_MISTAKES = 10
 
 
 def model_page(
-    model: Classifier, name: str | None, evaluation: Evaluation | None, importance: pd.DataFrame | None
+    model: Estimator, name: str | None, evaluation: Evaluation | None, importance: pd.DataFrame | None
 ) -> Page:
     summary, subtitle = summary_of(model), f"{type(model).__name__}, trained on {model.inputs_}"
     figures, tested = {}, []
@@ -35,7 +34,7 @@ def model_page(
     if summary.validation:
         figures[f"validation {model.scoring_name()}"] = number(summary.validation.score)
     kernels = len(summary.kernel_names)
-    figures[model.task_.noun] = f"{len(model.classes_):,}"
+    figures[model.task_.noun] = f"{len(model.outcome_names()):,}"
     figures["kernels kept"] = f"{kernels - len(summary.dropped):,} of {kernels:,}"
     figures["samples in the model"] = f"{len(model.support_):,}"
     if summary.C is not None:
@@ -46,7 +45,7 @@ def model_page(
     return Page(name or "Model report", subtitle, figures, _notes(model), sections)
 
 
-def _notes(model: Classifier) -> list[str]:
+def _notes(model: Estimator) -> list[str]:
     summary, notes = model.summary_, []
     if not model.model_.terms:
         notes.append(model.nothing_learned)
@@ -57,7 +56,7 @@ def _notes(model: Classifier) -> list[str]:
     return [*notes, *filter(None, [summary.screening_note])]
 
 
-def _kernels(model: Classifier) -> Section:
+def _kernels(model: Estimator) -> Section:
     summary = model.summary_
     if len(summary.kernel_names) == 1:
         return Section("Kernels", f"There is one kernel, {summary.kernel_names[0]}, so nothing to compare or group.")
@@ -90,13 +89,13 @@ def _table(title: str, columns: dict[str, Any], first_number: int = 1) -> Table:
     return Table(title, list(columns), list(zip(*columns.values(), strict=True)), range(first_number, len(columns)))
 
 
-def _weights(model: Classifier) -> Section:
-    summary, pictures = model.summary_, []
+def _weights(model: Estimator) -> Section:
+    summary, pictures, noun = model.summary_, [], model.task_.column_noun
     if len(summary.kernel_names) > 1:
-        whose = "for each class, in percent" if weights_vary(summary) else "the same for every class"
+        whose = f"for each {noun}, in percent" if weights_vary(summary) else f"the same for every {noun}"
         pictures.append(picture(plot_kernel_weights, model, f"Each kernel's share of the model, {whose}."))
     if len(summary.blocks) > 1:
-        pictures.append(picture(plot_block_weights, model, "Each block's share, the same for every class."))
+        pictures.append(picture(plot_block_weights, model, f"Each block's share, the same for every {noun}."))
     text = (
         "Weights say how the model is put together, not what matters: a group's members can share one, whatever each "
         "is worth. For importance, run dakm explain, or add --store to dakm report."
@@ -104,21 +103,21 @@ def _weights(model: Classifier) -> Section:
     return Section("Weights", text if pictures else "", pictures)
 
 
-def _support(model: Classifier) -> Section:
-    blocks = model.summary_.blocks
+def _support(model: Estimator) -> Section:
+    blocks, noun = model.summary_.blocks, model.task_.column_noun
     columns = {"block": [block.name for block in blocks], "weight": [f"{block.weight:.1%}" for block in blocks]}
     parts = {"rows kept": "selected", "added by repair": "added"} if blocks[0].selected is not None else {}
     for title, part in {**parts, "support vectors": "support"}.items():
         columns[title] = [f"{getattr(block, part).mean():,.1f}" for block in blocks]
-    dots = " Bars are means, and each dot is a class." * (len(blocks[0].support) > 1)
+    dots = f" Bars are means, and each dot is a {noun}." * (len(blocks[0].support) > 1)
     return Section(
         "Support vectors",
         pictures=[picture(plot_support, model, f"Support vectors in each block.{dots}")],
-        tables=[_table("Blocks, with means per class", columns)],
+        tables=[_table(f"Blocks, with means per {noun}", columns)],
     )
 
 
-def _top_samples(model: Classifier) -> Section:
+def _top_samples(model: Estimator) -> Section:
     blocks, inputs = model.summary_.blocks, model.inputs_
     if inputs.ids is not None:
         samples, named = inputs.ids, "id"
@@ -139,7 +138,7 @@ def _top_samples(model: Classifier) -> Section:
     return Section("Samples that matter most", text, tables=[Table("By block", header, top)])
 
 
-def _validation(model: Classifier) -> list[Section]:
+def _validation(model: Estimator) -> list[Section]:
     validation = model.summary_.validation
     if validation is None:
         return []
@@ -147,27 +146,30 @@ def _validation(model: Classifier) -> list[Section]:
     pictures, tables = [picture(plot_validation, model, caption)], []
     if validation.precision is not None:
         pictures.append(picture(plot_precision_recall, model, "Interpolated precision on held-out samples."))
+    if validation.residuals is not None:
+        pictures.append(picture(plot_predictions, model, "Held-out predictions. Perfect ones lie on the diagonal."))
     if validation.confusion is not None:
         pictures.append(picture(plot_confusion, model, "Confusion matrix of the held-out samples."))
         wrong = validation.confusion[validation.confusion[:, 0] != validation.confusion[:, 1]]
         worst = wrong[np.argsort(-wrong[:, 2], kind="stable")[:COMMONEST_MISTAKES]]
-        rows = [(model.classes_[true], model.classes_[found], f"{times:,}") for true, found, times in worst]
+        names = model.outcome_names()
+        rows = [(names[true], names[found], f"{times:,}") for true, found, times in worst]
         tables.append(Table("Commonest mistakes", ["true class", "predicted class", "samples"], rows, [2]))
     held = f"{validation.folds} folds" if validation.folds > 1 else "one validation set"
     text = f"From {held} within the training samples. For scores on test samples, run dakm evaluate."
     return [Section("Validation", text, pictures, tables)]
 
 
-def _details(model: Classifier) -> Section:
+def _details(model: Estimator) -> Section:
     parameters = [
         (name, textwrap.shorten(str(value), 300, placeholder=" …")) for name, value in model.get_params(False).items()
     ]
     return Section("Details", tables=[_class_table(model), Table("Parameters", ["parameter", "value"], parameters)])
 
 
-def _class_table(model: Classifier) -> Table:
+def _class_table(model: Estimator) -> Table:
     summary, validation, names = model.summary_, model.summary_.validation, scored_classes(model)
-    noun = "label" if model.task_ is Multilabel else "class"
+    noun = model.task_.column_noun
     columns: dict[str, Any] = {noun: names}
     if weights_vary(summary):
         columns["heaviest kernel"] = [summary.kernel_names[at] for at in summary.kernel_weights.argmax(axis=1)]
@@ -175,7 +177,7 @@ def _class_table(model: Classifier) -> Table:
     if validation and validation.confusion is not None:
         true, found, times = validation.confusion.T
         held, predicted, right = (
-            np.bincount(which, weights, len(model.classes_))[np.isin(model.classes_, names)]
+            np.bincount(which, weights, len(model.outcome_names()))[np.isin(model.outcome_names(), names)]
             for which, weights in ((true, times), (found, times), (true, times * (true == found)))
         )
         columns["held out"] = [f"{samples:,.0f}" for samples in held]

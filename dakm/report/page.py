@@ -34,7 +34,7 @@ def write_report(
 ) -> None:
     """Write one HTML file that needs no other.
 
-    `source` is a fitted classifier, a model file, a sweep's results or a sweep's folder. With a `store`, a model's page
+    `source` is a fitted estimator, a model file, a sweep's results or a sweep's folder. With a `store`, a model's page
     also has its scores and its importance on the test samples. `importance` is a table from `explain` to show.
     """
     write_page(source, path, store, split, importance, None)

@@ -19,6 +19,10 @@ SCORES = {
     "map": "MAP",
     "map_voc": "MAP, VOC 11-point",
     "macro_f1": "macro F1",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "correlation": "correlation",
 }
 
 
@@ -86,8 +90,9 @@ def sweep_page(results: Results, name: str | None) -> Page:
         )
         for run in runs
     ]
+    scores = {name: title for name, title in SCORES.items() if name in results.table}
     by_split = [
-        (row["run"], row["split"], *(number(row[score]) for score in SCORES), number(row["seconds"], ".1f"))
+        (row["run"], row["split"], *(number(row[score]) for score in scores), number(row["seconds"], ".1f"))
         for row in rows
         if row["status"] == "ok"
     ]
@@ -103,7 +108,12 @@ def sweep_page(results: Results, name: str | None) -> Page:
         Section(
             "Details",
             tables=[
-                Table("Scores by split", ["run", "split", *SCORES.values(), "seconds"], by_split, range(2, 9)),
+                Table(
+                    "Scores by split",
+                    ["run", "split", *scores.values(), "seconds"],
+                    by_split,
+                    range(2, len(scores) + 3),
+                ),
                 *_parameters(runs),
                 Table("Made with", ["what", "value"], [(key, _info(value)) for key, value in results.info.items()]),
             ],

@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import FormatStrFormatter
 
-from dakm.arrays import ratio, to_unit_sum
+from dakm.arrays import Floats, ratio, to_unit_sum
 from dakm.errors import InputError
-from dakm.estimators.classifiers import Classifier
+from dakm.estimators.base import Estimator
+from dakm.estimators.regressors import Regressor
 from dakm.methods.metrics import RECALL_LEVELS
 from dakm.report import drawing
 from dakm.report.drawing import COLOURS, GREY, INK, Canvas, margin, span
@@ -18,7 +19,7 @@ from dakm.report.fitted import scored_classes, validation_of
 MOST_CELLS = 250  # along each side of the confusion matrix; more would be smaller than two pixels
 
 
-def plot_validation(model: Classifier, ax: Canvas = None) -> Axes:
+def plot_validation(model: Estimator, ax: Canvas = None) -> Axes:
     """Each block's own held-out score against C. A dot's area is the weight of that block and C in the model."""
     validation, Cs = validation_of(model), np.array(model.summary_.Cs)
     ax = drawing.axes(ax, 6.2, 3.8)
@@ -45,13 +46,43 @@ def plot_validation(model: Classifier, ax: Canvas = None) -> Axes:
     return ax
 
 
-def plot_confusion(model: Classifier, ax: Canvas = None) -> Axes:
+def plot_predictions(model: Regressor, ax: Canvas = None) -> Axes:
+    """A regressor's held-out predictions against the observed values, for up to a thousand samples."""
+    residuals = validation_of(model).residuals
+    if residuals is None:
+        raise InputError("Predicted values are kept for regression. Use plot_confusion or plot_precision_recall.")
+    observed, predicted = model.in_units(residuals.observed), model.in_units(residuals.predicted)
+    return plot_against_observed(model.outcome_names(), observed, predicted, ax)
+
+
+def plot_against_observed(names: list[str], observed: Floats, predicted: Floats, canvas: Canvas) -> Axes:
+    """Both are (samples, targets). Several targets are standardised to share the axes, and the first few are shown."""
+    ax, unit = drawing.axes(canvas, 4.4 if len(names) == 1 else 5.8, 3.9), f" {drawing.label(names[0])}"
+    if len(names) > 1:
+        centre, deviation, unit = observed.mean(axis=0), observed.std(axis=0), ", standardised"
+        observed, predicted = ratio(observed - centre, deviation), ratio(predicted - centre, deviation)
+    entries = [
+        (ax.scatter(across, up, s=10, color=colour, alpha=0.6, linewidths=0, rasterized=observed.size > 2000), name)
+        for name, across, up, colour in zip(names, observed.T, predicted.T, COLOURS, strict=False)
+    ]
+    ax.plot(ends := [observed.min(), observed.max()], ends, color=GREY, linestyle="--", linewidth=1)
+    ax.set(xlabel=f"observed{unit}", ylabel=f"predicted{unit}")
+    drawing.plain(ax)
+    if len(names) > 1:
+        drawing.legend(ax, entries)
+    return ax
+
+
+def plot_confusion(model: Estimator, ax: Canvas = None) -> Axes:
     """Where each class's held-out samples went. With very many classes, neighbours share a cell."""
     cells = validation_of(model).confusion
     if cells is None:
-        raise InputError("A multi-label model has no confusion matrix. Use plot_precision_recall.")
-    pooled = math.ceil(len(model.classes_) / MOST_CELLS)
-    names = model.classes_.tolist()[::pooled]
+        raise InputError(
+            "Only a model with one class for each sample has a confusion matrix. Use plot_precision_recall for "
+            "multi-label models, and plot_predictions for regression."
+        )
+    pooled = math.ceil(len(model.outcome_names()) / MOST_CELLS)
+    names = model.outcome_names()[::pooled]
     counts = np.zeros((len(names), len(names)), int)
     np.add.at(counts, tuple(cells[:, :2].T // pooled), cells[:, 2])
     side = max(2.2, 1.15 * span(len(names), most=9.6)) + margin(names)
@@ -65,7 +96,7 @@ def plot_confusion(model: Classifier, ax: Canvas = None) -> Axes:
     return ax
 
 
-def plot_precision_recall(model: Classifier, ax: Canvas = None) -> Axes:
+def plot_precision_recall(model: Estimator, ax: Canvas = None) -> Axes:
     """Interpolated held-out precision against recall, for two classes or for each label.
 
     Of many labels, the best and the worst are named. A label with no held-out positive has no curve.

@@ -70,7 +70,7 @@ class Draft:
     def _begin(self, dataset: Dataset, shape: tuple[int, int]) -> tuple[Manifest, dict[str | None, Split]]:
         labels = dataset.labels
         if labels is None:
-            raise InputError("A store needs labels: pass --labels FILE.")
+            raise InputError("A store needs labels: pass --labels FILE, or --targets FILE for regression.")
         inspect_labels(labels)
         samples = {
             "labels": labels.values,
@@ -84,6 +84,7 @@ class Draft:
                 name: self._vector("samples", name, values) for name, values in samples.items() if values is not None
             },
             label_names=labels.names,
+            continuous=labels.continuous,
             splits={name: self._vector("splits", name, parts) for name, parts in dataset.splits.items()},
         )
         named: dict[Any, Any] = {**dataset.splits} if dataset.splits else {None: None}

@@ -100,10 +100,13 @@ def inspect_view(matrix: Matrix, encoding: Encoding, functions: Sequence[KernelF
 
 def inspect_labels(labels: Labels) -> None:
     values = labels.values[labels.known]
-    if labels.names is not None:
+    if labels.continuous and not (values != values[:1]).any():
+        raise InputError("The targets are the same for every sample, so there is nothing to learn.")
+    if labels.continuous or labels.names is not None:
         return
     if values.dtype.kind == "f" and (values % 1).any():
-        raise InputError(f"The labels are continuous, such as {values[values % 1 != 0][0]:g}. dakm needs classes.")
+        example = values[values % 1 != 0][0]
+        raise InputError(f"The labels are continuous, such as {example:g}. To predict a number, use --targets.")
     if len(np.unique(values)) < 2:
         found = f"only one class, {values[0].item()!r}" if len(values) else "no class"
         raise InputError(f"The labels hold {found}. At least two are needed.")

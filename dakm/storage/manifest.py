@@ -56,6 +56,7 @@ class Manifest:
     samples: dict[str, Ref] = field(default_factory=dict)  # labels, labelled, ids, sample_groups
     label_names: tuple[str, ...] | None = None
     splits: dict[str, Ref] = field(default_factory=dict)
+    continuous: bool = False  # whether the labels are targets for regression
 
     @property
     def refs(self) -> list[Ref]:
@@ -79,6 +80,7 @@ class Manifest:
         """Changes with any kernel, label or split, and with nothing else."""
         kernels = [(kernel.name, kernel.matrix, kernel.width, kernel.rate) for kernel in self.kernels]
         kernels += [(name, "standardised", None, None) for name, entry in self.views.items() if entry.standardize]
+        kernels += [("", "targets", None, None)] * self.continuous
         return digest(kernels, [ref.digest for ref in self.refs], self.label_names, list(self.splits))
 
 

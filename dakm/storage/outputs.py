@@ -21,6 +21,7 @@ MODEL_START = re.compile(rb"PK\x03\x04.{26}(arrays/0|dakm\.json)", re.DOTALL)
 UNSEALED_REPORT = re.compile(
     rb"<!DOCTYPE html>.*<footer>Written by dakm 0\.[12]\.0\.</footer>\s*</body>\s*</html>\s*", re.DOTALL
 )
+INTERVAL_COLUMNS = "prediction", "lower", "upper"
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,9 @@ def _is_predictions(path: Path) -> bool:
             # Apostrophes may have been added to keep text from becoming a formula.
             rows = ([cell.replace("'", "") for cell in row] for row in csv.reader(file))
             header = next(rows)
+            first = int(header[:1] in (["id"], ["row"]))
+            if _are_intervals(header[first:]):
+                return _centred_in_intervals((row[first:] for row in rows), len(header) - first)
             at = header.index("prediction")
             prefixes, _, classes = zip(*(name.partition("_") for name in header[at + 1 :]), strict=True)
             if header[:at] not in ([], ["id"], ["row"]) or set(prefixes) not in ({"p"}, {"score"}):
@@ -107,6 +111,24 @@ def _is_predictions(path: Path) -> bool:
             return _most_probable in rules or not leading
     except (csv.Error, StopIteration, ValueError):
         return False
+
+
+def _are_intervals(header: list[str]) -> bool:
+    """Whether each target has its columns, as in prediction, lower, upper or prediction_fat, lower_fat, upper_fat."""
+    suffixes = [name.removeprefix(INTERVAL_COLUMNS[0]) for name in header[::3]]
+    return bool(header) and header == [column + suffix for suffix in suffixes for column in INTERVAL_COLUMNS]
+
+
+def _centred_in_intervals(rows: Iterable[list[str]], width: int) -> bool:
+    """Whether each prediction lies midway between its limits, or has none."""
+    for row in rows:
+        if len(row) != width:
+            return False
+        for prediction, lower, upper in zip(map(float, row[::3]), row[1::3], row[2::3], strict=True):
+            low, high = map(float, (lower, upper)) if lower or upper else (prediction, prediction)
+            if not math.isclose(low + high, 2 * prediction, rel_tol=1e-12, abs_tol=1e-12 * abs(high - low)):
+                return False
+    return True
 
 
 def _highest(prediction: str, values: dict[str, float]) -> bool:

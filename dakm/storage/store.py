@@ -160,7 +160,8 @@ class Store:
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels(self.vector("labels"), self.manifest.label_names, self.vector("labelled"))
+        manifest = self.manifest
+        return Labels(self.vector("labels"), manifest.label_names, self.vector("labelled"), manifest.continuous)
 
     def split(self, name: str | None) -> Split:
         """The named split; without a name the only one, or all labelled samples if there is none."""

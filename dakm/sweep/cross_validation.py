@@ -9,7 +9,6 @@ import numpy as np
 from dakm.arrays import Indices
 from dakm.errors import InputError
 from dakm.estimators.folds import find_copies, with_copies
-from dakm.estimators.labels import read_labels
 from dakm.estimators.training_input import StoredInput
 from dakm.methods.intervals import Interval, over_folds
 from dakm.storage.store import Split, Store
@@ -19,7 +18,7 @@ from dakm.sweep.results import Results, Run
 from dakm.tasks.folds import independent_rows, stratified_folds
 from dakm.workflow.evaluation import outcomes_for
 from dakm.workflow.outcomes import Measure
-from dakm.workflow.stored import labels_as_y
+from dakm.workflow.stored import labelled_rows
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,7 @@ class OuterFolds:
         if folds < 2 or folds * repeats > MOST_RUNS:
             raise InputError(f"--folds must be at least 2, and --folds times --repeats at most {MOST_RUNS:,}.")
         rows, groups = _rows(store, split), store.vector("sample_groups")
-        y, groups = labels_as_y(store.labels, rows), None if groups is None else groups[rows]
-        labelled = read_labels(y, len(rows), groups=groups, positive=given.get("positive"))
+        labelled = labelled_rows(store.labels, rows, None if groups is None else groups[rows], given.get("positive"))
         rows, resolver = rows[labelled.rows], Resolver(store)
         training = StoredInput(store.kernels().square(rows), None).training_set(np.arange(len(rows)))
         task = with_copies(labelled.task, find_copies(training))
@@ -54,7 +52,9 @@ class OuterFolds:
         splits: dict[str | None, Split] = {}
         for repeat in range(repeats):
             if not (made := stratified_folds(task, folds, parameters["random_state"] + repeat)):
-                raise InputError("Cross-validation needs two classes that are each in at least two sample groups.")
+                raise InputError(
+                    "Cross-validation needs at least two sample groups, and two classes that are each in two."
+                )
             for at, fold in enumerate(made, 1):
                 name = f"{f'{split}, ' if split else ''}repeat {repeat + 1}, fold {at} of {len(made)}"
                 splits[name] = Split(name, rows[fold.train], rows[:0], rows[fold.held])

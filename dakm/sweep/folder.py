@@ -20,7 +20,7 @@ from dakm.storage.outputs import FileKind, check_output, refuse_inside_store
 from dakm.storage.records import check_version
 from dakm.storage.tables import write_csv
 from dakm.sweep.parameters import PARAMETERS
-from dakm.sweep.results import COLUMNS, Results, Run, make_table, summarise
+from dakm.sweep.results import CLASS_COLUMNS, TARGET_COLUMNS, Results, Run, make_table, summarise
 
 FORMAT = 1
 INDEX, TABLE, RUNS, LOCK = "sweep.json", "results.csv", "runs", ".sweep.lock"
@@ -44,7 +44,7 @@ def _is_table(path: Path) -> bool:
         header, *rows = csv.reader(file)
     return (
         header[:3] == ["run", "split", "status"]
-        and set(header) <= {*COLUMNS, *PARAMETERS}
+        and set(header) <= {*CLASS_COLUMNS, *TARGET_COLUMNS, *PARAMETERS}
         and all(len(row) == len(header) and row[2] in ("ok", "failed") for row in rows)
     )
 
@@ -66,7 +66,7 @@ class Folder:
     def finished(self, run: Run, split: str | None) -> bool:
         """A row that failed, or whose files were deleted, is computed again."""
         row = self.rows[run.name, split]
-        files = (row[name] for name in ("model", "classes") if name in row)
+        files = (row[name] for name in ("model", "classes", "targets") if name in row)
         return row.get("status") == "ok" and all((self.path / file).is_file() for file in files)
 
     def add(self, run: Run, split: str | None, row: dict[str, Any]) -> None:
@@ -90,7 +90,7 @@ class Folder:
 
     def _table(self) -> Any:
         rows = [row | {"run": name, "split": split} for (name, split), row in self.rows.items() if row]
-        return make_table(self.index.runs, rows)
+        return make_table(self.index.runs, rows, self.index.metric)
 
     def _read_row(self, run: Run, split: str | None) -> dict[str, Any]:
         path = self.path / row_file(run, split, ".json")

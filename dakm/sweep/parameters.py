@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
 from dakm.errors import InputError, listing
-from dakm.estimators.classifiers import CLASSIFIERS, Classifier
+from dakm.estimators.base import Estimator
 from dakm.estimators.labels import positive_class
-from dakm.estimators.parameters import make_method, make_settings
+from dakm.estimators.parameters import make_method
 from dakm.steps.group import named_groups
 from dakm.storage.store import Store
-from dakm.tasks import Binary, Multiclass, Multilabel
+from dakm.tasks import Binary
+from dakm.workflow.stored import classes_of, estimators_for, refuse_class_parameters, task_of
 
 PARAMETERS = (
     *("method", "blocks", "weighting", "kernel_groups", "within", "similarity", "screen", "normalize"),
@@ -28,19 +27,19 @@ class Resolver:
     """Knows what a store implies for the parameters: its kernels, its classes, and the defaults that follow."""
 
     def __init__(self, store: Store) -> None:
-        labels, self.kernels = store.labels, store.kernels()
-        classes = [0, 1] if labels.names else np.unique(labels.values[labels.known]).tolist()
-        self.classes = {str(name): name for name in classes}
-        self.task = Multilabel if labels.names else Multiclass if len(classes) > 2 else Binary
+        self.labels, self.kernels = store.labels, store.kernels()
+        self.classes = {str(name): name for name in classes_of(self.labels)}
+        self.task, self.kinds = task_of(self.labels), estimators_for(self.labels)
         self.has_validation = any(len(store.split(name).validation) for name in store.manifest.splits)
 
     def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter that applies to this run, as JSON data. Those that do not apply are left out."""
         given = {name: _word(value) for name, value in given.items()}
+        refuse_class_parameters(given, self.labels)
         method = given.pop("method", "akm")
-        if not isinstance(method, str) or method not in CLASSIFIERS:
-            raise InputError(f"method is {method!r}, but must be one of {tuple(CLASSIFIERS)}.")
-        defaults = CLASSIFIERS[method]().get_params()
+        if not isinstance(method, str) or method not in self.kinds:
+            raise InputError(f"method is {method!r}, but must be one of {tuple(self.kinds)}.")
+        defaults = self.kinds[method]().get_params()
         full = defaults | {name: value for name, value in given.items() if name in defaults}
         if full["kernel_groups"] is None:
             full["within"] = defaults["within"]
@@ -54,8 +53,8 @@ class Resolver:
         ):
             if not isinstance(full[name], kind) or isinstance(full[name], bool):
                 raise InputError(f"{name} is {full[name]!r}, but in a sweep must be {expected}.")
-        estimator = CLASSIFIERS[method](**full)
-        settings, steps = make_settings(full, self.task), make_method(full, estimator.combiner())
+        estimator = self.kinds[method](**full)
+        settings, steps = estimator.settings(self.task), make_method(full, estimator.combiner())
         grouped = {} if steps.kernel_groups is None else {"within": steps.within.name}
         return {
             "method": method,
@@ -67,23 +66,23 @@ class Resolver:
             "normalize": settings.normalize,
             # Left out at its default, under which runs of earlier releases are recognised.
             **({"cell_size": steps.cell_size} if full.get("cell_size") != defaults.get("cell_size") else {}),
-            "C": list(settings.Cs),
+            "C": None if full["C"] is None else list(settings.Cs),
             "cv": VALIDATION if by_part and self.has_validation else full["cv"] and int(full["cv"]),
             "scoring": settings.scoring.name,
-            "class_weight": self._class_weight(full["class_weight"]),
-            **self._positive(full["positive"]),
+            **({"class_weight": self._class_weight(full["class_weight"])} if "class_weight" in full else {}),
+            **self._positive(full.get("positive")),
             "tol": settings.tol,
             "max_iter": settings.max_iter,
             "random_state": settings.seed,
         }
 
-    def estimator(self, parameters: Mapping[str, Any]) -> Classifier:
+    def estimator(self, parameters: Mapping[str, Any]) -> Estimator:
         given = dict(parameters)
         if given["cv"] == VALIDATION:
             del given["cv"]
-        if isinstance(weights := given["class_weight"], dict):
+        if isinstance(weights := given.get("class_weight"), dict):
             given["class_weight"] = {self.classes[name]: weight for name, weight in weights.items()}
-        return CLASSIFIERS[given.pop("method")](**given)
+        return self.kinds[given.pop("method")](**given)
 
     def _groups(self, groups: Any) -> Any:
         if not isinstance(groups, Mapping):

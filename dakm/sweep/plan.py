@@ -21,8 +21,10 @@ from dakm.sweep.file import DECIMAL_COMMA, known_keys, read_toml
 from dakm.sweep.folder import Index
 from dakm.sweep.parameters import NEEDS, PARAMETERS, Resolver
 from dakm.sweep.results import Run
+from dakm.tasks import Multilabel, Regression, Task
 
 MOST_RUNS = 10_000
+METRICS: dict[type[Task], str] = {Multilabel: "map", Regression: "r2"}
 LIBRARIES = ("dakm", "numpy", "scipy", "scikit-learn", "numba", "dask", "zarr")
 
 
@@ -67,7 +69,7 @@ def make_plan(sweep: str | os.PathLike[str] | Mapping[str, Any]) -> Plan:
 def plan_of(
     store: Store, resolver: Resolver, splits: list[str | None], split: Callable[[str | None], Split], runs: list[Run]
 ) -> Plan:
-    versions, metric = {name: version(name) for name in LIBRARIES}, "map" if store.labels.names else "accuracy"
+    versions, metric = {name: version(name) for name in LIBRARIES}, METRICS.get(resolver.task, "accuracy")
     return Plan(store, resolver, Index(store.location, store.fingerprint, versions, metric, splits, runs), split)
 
 

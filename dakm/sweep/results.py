@@ -9,22 +9,14 @@ import pandas as pd
 
 from dakm.sweep.parameters import PARAMETERS
 
-TEST_SCORES = ("accuracy", "mean_class_accuracy", "map", "map_voc", "macro_f1")
-NUMBERS = ("validation_score", *TEST_SCORES, "chosen_C", "seconds")
+CLASS_SCORES = ("accuracy", "mean_class_accuracy", "map", "map_voc", "macro_f1")
 PROBABILITY_SCORES = ("roc_auc", "brier", "log_loss", "calibration_error")
-COLUMNS = (
-    "run",
-    "split",
-    "status",
-    *NUMBERS,
-    "support_vectors",
-    "unconverged",
-    "error",
-    "model",
-    "classes",
-    "positive_class",
-    *PROBABILITY_SCORES,
-)
+TARGET_SCORES = ("r2", "rmse", "mae", "correlation")
+NUMBERS = ("validation_score", *CLASS_SCORES, *PROBABILITY_SCORES, *TARGET_SCORES, "chosen_C", "seconds")
+FIRST = ("run", "split", "status", "validation_score")
+OF_THE_FIT = ("chosen_C", "seconds", "support_vectors", "unconverged", "error", "model")
+CLASS_COLUMNS = (*FIRST, *CLASS_SCORES, *OF_THE_FIT, "classes", "positive_class", *PROBABILITY_SCORES)
+TARGET_COLUMNS = (*FIRST, *TARGET_SCORES, *OF_THE_FIT, "targets")
 # Class weights also weight the validation samples.
 MEASURE = ("scoring", "class_weight", "positive")
 
@@ -57,12 +49,12 @@ class Results:
     summary: list[RunSummary]
     winner: str | None  # the name of the run with the best mean validation score
     scoring: str  # what the validation scores measure
-    metric: str  # the column behind test_mean: "accuracy", or "map" for multi-label targets
+    metric: str  # the column behind test_mean: "accuracy", "map" for multi-label targets, or "r2"
     info: dict[str, Any]  # versions, store, fingerprint, splits
     note: str | None = None  # why there is no winner, or which runs could not compete
 
 
-def make_table(runs: Sequence[Run], rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
+def make_table(runs: Sequence[Run], rows: Sequence[dict[str, Any]], metric: str) -> pd.DataFrame:
     """The rows, each followed by its run's parameters. Grids and tables are written as JSON."""
     cells = {
         run.name: {
@@ -71,10 +63,11 @@ def make_table(runs: Sequence[Run], rows: Sequence[dict[str, Any]]) -> pd.DataFr
         }
         for run in runs
     }
-    columns = [*COLUMNS, *(name for name in PARAMETERS if any(name in run.parameters for run in runs))]
+    own = TARGET_COLUMNS if metric in TARGET_SCORES else CLASS_COLUMNS
+    columns = [*own, *(name for name in PARAMETERS if any(name in run.parameters for run in runs))]
     table = pd.DataFrame([row | cells[row["run"]] for row in rows], columns=columns, dtype=object)
-    texts = dict.fromkeys(("split", "error", "model", "classes"), "")
-    return table.astype(dict.fromkeys(NUMBERS + PROBABILITY_SCORES, float)).fillna(texts)
+    texts = dict.fromkeys(("split", "error", "model", "classes", "targets"), "")
+    return table.astype({name: float for name in NUMBERS if name in own}).fillna(texts)
 
 
 def summarise(runs: Sequence[Run], table: pd.DataFrame, metric: str, info: dict[str, Any]) -> Results:

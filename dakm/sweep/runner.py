@@ -14,7 +14,7 @@ from typing import Any
 
 from dakm import cancel
 from dakm.errors import DakmError, InputError
-from dakm.estimators.classifiers import Classifier
+from dakm.estimators.base import Estimator
 from dakm.progress import progress_bars
 from dakm.runtime import Runtime, open_runtime
 from dakm.storage.atomic import replacing
@@ -37,7 +37,7 @@ MOST_AT_ONCE = 8
 class Attempt:
     run: Run
     seconds: float
-    estimator: Classifier | None = None
+    estimator: Estimator | None = None
     evaluation: Evaluation | None = None
     model_file: bytes = b""  # compressed in the run's own thread, or all runs would queue for one core
     error: str | None = None
@@ -137,7 +137,7 @@ def _keep(attempt: Attempt, split: str | None, folder: Folder) -> None:
     if evaluation is not None:
         write_csv(evaluation.by_column(), folder.file(run, split, ".csv"))
         row |= {name: _finite(getattr(evaluation, name)) for name in evaluation.measures()}
-        row["classes"] = row_file(run, split, ".csv")
+        row[evaluation.columns_are] = row_file(run, split, ".csv")
     folder.add(run, split, row)
 
 

@@ -33,6 +33,7 @@ class Task:
 
     name: ClassVar[str]
     noun: ClassVar[str]  # for its outcomes, in messages
+    column_noun: ClassVar[str] = "class"  # for one of them
     scorings: ClassVar[tuple[Scoring, ...]]  # dakm's own measures, with the default first
     prefers_ridge: ClassVar[bool] = False  # to the solver, as its loss is the squared error of the scores themselves
     # Ridge shrinks its scores far more than an SVM does. Step 8 penalises weights, so they are enlarged to match.

@@ -79,6 +79,7 @@ class Multilabel(Classification):
     """Any number of labels for each sample. Accuracy is the share of samples with every label right."""
 
     name, noun, scorings = "multilabel", "labels", (AVERAGE_PRECISION, ACCURACY)
+    column_noun = "label"
 
     @property
     def strata(self) -> Indices:

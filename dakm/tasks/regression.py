@@ -31,7 +31,7 @@ class Regression(Task):
     unit: Floats = field(default_factory=lambda: np.ones(1))
 
     name, noun, scorings = "regression", "targets", (Scoring("r2", _r2),)
-    prefers_ridge, ridge_gain = True, 1.0
+    column_noun, prefers_ridge, ridge_gain = "target", True, 1.0
 
     @classmethod
     def of(cls, targets: Floats, weights: Floats) -> Self:

@@ -7,7 +7,6 @@ import numpy as np
 from dakm.arrays import Floats, ratio
 from dakm.engine.measuring import measure
 from dakm.engine.placement import place
-from dakm.estimators.labels import read_labels
 from dakm.kernels.mixed import MixedKernels
 from dakm.methods.alignment import cosine_with_labels, spreads
 from dakm.methods.grouping import Similarity, cluster
@@ -15,7 +14,7 @@ from dakm.methods.screening import relevance
 from dakm.runtime import Runtime
 from dakm.steps.group import divergences
 from dakm.storage.store import Split, Store
-from dakm.workflow.stored import labels_as_y
+from dakm.workflow.stored import labelled_rows
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Aligned:
 
 
 def align_store(store: Store, split: Split, similarity: Similarity, count: int, runtime: Runtime) -> Aligned:
-    labelled = read_labels(labels_as_y(store.labels, split.fitted), len(split.fitted))
+    labelled = labelled_rows(store.labels, split.fitted)
     rows, labels = split.fitted[labelled.rows], labelled.task.centred()
     kernels = place(store.kernels()[np.ix_(rows, rows)], runtime).kernels
     sums = measure(MixedKernels(kernels), range(len(kernels.kernels)), labels, runtime)

@@ -108,6 +108,8 @@ class ClassOutcomes(Outcomes):
     loss = "log loss"
 
     def __init__(self, estimator: Any, labels: Labels, rows: Indices, positive: Any = None) -> None:
+        if labels.continuous:
+            raise InputError("The model predicts classes, but the samples have continuous targets.")
         self.kind, self.calibrated = estimator.task_, estimator.cv is not None
         classes, values, self.multilabel = estimator.classes_.tolist(), labels.values[rows], self.kind is Multilabel
         if self.multilabel != (labels.names is not None) or (labels.names and len(labels.names) != len(classes)):

@@ -3,11 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import pandas as pd
-
-from dakm.arrays import Floats
 from dakm.errors import InputError
-from dakm.estimators.classifiers import Classifier
+from dakm.estimators.base import Estimator
 from dakm.estimators.features import cut_views
 from dakm.estimators.inputs import View
 from dakm.estimators.matching import NewSamples, with_training_columns
@@ -18,7 +15,7 @@ from dakm.storage.inspection import FileSource, file_table
 from dakm.workflow.columns import fingerprints
 
 
-def file_samples(estimator: Classifier, dataset: Dataset) -> NewSamples:
+def file_samples(estimator: Estimator, dataset: Dataset) -> NewSamples:
     views = estimator.inputs_.views
     ready = [_kernels(matrix) for matrix in dataset.matrices if matrix.role != "features"]
     features = [matrix for matrix in dataset.matrices if matrix.role == "features"]
@@ -75,14 +72,3 @@ def _table(matrix: Matrix, view: View | None) -> Table:
             f"{matrix.origin} has the feature {matrix.shape[1] - 1}, but the last in training was {view.width - 1}."
         )
     return file_table(matrix.widened(view.width) if view else matrix)
-
-
-def prediction_table(estimator: Classifier, logits: Floats, keys: dict[str, Any]) -> pd.DataFrame:
-    """`keys` are the columns that say which sample a row is."""
-    classes, found = estimator.classes_, estimator.task_.decide(logits)
-    chosen = classes[found] if found.ndim == 1 else [";".join(map(str, classes[row > 0])) for row in found]
-    if estimator.cv is None:
-        values = pd.DataFrame(logits, columns=[f"score_{name}" for name in classes[-logits.shape[1] :]])
-    else:
-        values = pd.DataFrame(estimator.task_.probabilities(logits), columns=[f"p_{name}" for name in classes])
-    return pd.concat([pd.DataFrame({**keys, "prediction": chosen}), values], axis=1)

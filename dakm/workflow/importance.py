@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dakm.arrays import Floats, Indices, ratio
 from dakm.errors import InputError, listing
-from dakm.estimators.classifiers import Classifier
+from dakm.estimators.base import Estimator
 from dakm.estimators.ids import in_order_of
 from dakm.estimators.matching import NewSamples
 from dakm.estimators.new_input import index_of_input, new_samples
@@ -46,7 +46,7 @@ Inputs = Mapping[str, Indices | None]
 
 
 def explain(
-    model: Classifier, X: Any, y: Any, *, groups: Any = None, top: int = TOP, random_state: int = 0
+    model: Estimator, X: Any, y: Any, *, groups: Any = None, top: int = TOP, random_state: int = 0
 ) -> pd.DataFrame:
     """The importance of each view and column for samples that the model was not trained on.
 
@@ -59,7 +59,7 @@ def explain(
     many columns, those that do little are measured in sets. They share the set's importance, with an error that allows
     for all of it.
     """
-    if not isinstance(model, Classifier):
+    if not isinstance(model, Estimator):
         raise InputError(
             f"explain needs a fitted dakm model, but got a {type(model).__name__}. From a pipeline take its last step, "
             "with X as that step sees it, and from a search its best_estimator_."
@@ -80,7 +80,7 @@ def explain(
 
 
 def explain_split(
-    estimator: Classifier, store: Store, split: Split, runtime: Runtime, top: int = TOP, seed: int = 0
+    estimator: Estimator, store: Store, split: Split, runtime: Runtime, top: int = TOP, seed: int = 0
 ) -> pd.DataFrame:
     """`explain` on a split's test samples."""
     rows, groups = held_out_rows(estimator, store, split), store.vector("sample_groups")
@@ -91,7 +91,7 @@ def explain_split(
         )
 
 
-def _store_inputs(estimator: Classifier, store: Store, rows: Indices) -> NewSamples:
+def _store_inputs(estimator: Estimator, store: Store, rows: Indices) -> NewSamples:
     """Features wherever the store has them, since a matrix cannot tell their columns apart."""
     inputs, kernels = estimator.inputs_, estimator.model_.kernels
     views = {name: store.table(name) for name in inputs.views}
@@ -102,7 +102,7 @@ def _store_inputs(estimator: Classifier, store: Store, rows: Indices) -> NewSamp
 
 
 def importance(
-    estimator: Classifier,
+    estimator: Estimator,
     new: NewSamples,
     rows: Indices,
     task: Task,

@@ -18,12 +18,14 @@ class Measure:
     is_share: bool = True  # whether it lies between 0 and 1, and is shown in percent
     averages: bool = True  # False if small sets of samples bias it, so that a mean over folds would mislead
     least: float = 0.0
+    most: float = np.inf
+    spelling: str = ".4f"  # of a value that is no share
 
     def bounded(self, interval: Interval) -> Interval:
-        return float(np.maximum(interval[0], self.least)), interval[1]
+        return float(np.maximum(interval[0], self.least)), float(np.minimum(interval[1], self.most))
 
     def show(self, value: float) -> str:
-        return "-" if np.isnan(value) else f"{100 * value:.2f}%" if self.is_share else f"{value:.4f}"
+        return "-" if np.isnan(value) else f"{100 * value:.2f}%" if self.is_share else f"{value:{self.spelling}}"
 
     def show_interval(self, interval: Interval | None) -> str:
         return "-" if interval is None or np.isnan(interval[0]) else " to ".join(map(self.show, interval))
@@ -37,6 +39,8 @@ class Evaluation:
     samples: int
     sample_groups: int | None  # how many the samples come from, if they have groups
     intervals: dict[str, Interval]  # 95%, by measure
+
+    columns_are: ClassVar[str] = "classes"  # what `by_column` lists
 
     def measures(self) -> dict[str, Measure]:
         raise NotImplementedError

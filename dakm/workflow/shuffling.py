@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, Indices
 from dakm.errors import OutlierWarning
-from dakm.estimators.classifiers import Classifier
+from dakm.estimators.base import Estimator
 from dakm.estimators.matching import NewSamples, with_training_columns
 from dakm.estimators.outliers import training_names
 from dakm.kernels.lazy import KernelArray
@@ -32,7 +32,7 @@ class Shuffle:
 class Shuffler:
     """Holds some test samples in memory, under the names and with the columns that the model was trained on."""
 
-    def __init__(self, estimator: Classifier, new: NewSamples, rows: Indices, runtime: Runtime) -> None:
+    def __init__(self, estimator: Estimator, new: NewSamples, rows: Indices, runtime: Runtime) -> None:
         self.estimator, self.runtime, inputs = estimator, runtime, estimator.inputs_
         matrices = list(dict.fromkeys(kernel.matrix for kernel in estimator.model_.kernels))
         names = training_names(new, list(inputs.views) if new.tables else matrices)

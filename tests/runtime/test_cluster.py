@@ -14,7 +14,7 @@ import psutil
 import pytest
 from distributed import Client, Security
 
-from dakm import Kernels, MKLClassifier, cancel
+from dakm import AKMRegressor, Kernels, MKLClassifier, cancel
 from dakm.cli import main
 from dakm.errors import InputError, ResourceError
 from dakm.runtime import cluster, open_runtime
@@ -49,6 +49,16 @@ def test_workers_give_the_same_model(problem, client, source, method):
     before = count()
     problem.check(source, method)
     assert count() > before
+
+
+@pytest.mark.parametrize("kernel", ["auto", "precomputed"])
+def test_workers_give_the_same_regression(client, kernel):
+    count = lambda: sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())  # noqa: E731
+    (a, b), _ = views(0, 600, 2)
+    X, y, before = [a, b] if kernel == "auto" else [gaussian(a), gaussian(b)], a[:, 0] + b[:, 1], count()
+    found = AKMRegressor(kernel).fit(X, y).predict_interval(X)
+    assert count() > before
+    np.testing.assert_allclose(found, AKMRegressor(kernel, n_jobs=1).fit(X, y).predict_interval(X), atol=1e-2)
 
 
 def test_workers_out_of_core_give_the_same_model(problem, monkeypatch):

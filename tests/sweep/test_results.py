@@ -16,7 +16,7 @@ def results(scores, **last):
         for name, pairs in scores.items()
         for at, pair in enumerate(pairs)
     ]
-    return summarise(runs, make_table(runs, rows), "accuracy", {})
+    return summarise(runs, make_table(runs, rows, "accuracy"), "accuracy", {})
 
 
 def test_the_winner_is_chosen_on_validation_not_on_test():

@@ -1,0 +1,58 @@
+"""The table that `dakm predict` writes. `storage/outputs.py` recognises it by these columns."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dakm.arrays import Floats
+from dakm.errors import InputError
+from dakm.estimators.classifiers import Classifier
+from dakm.estimators.regressors import COVERAGE, Regressor
+from dakm.storage.outputs import INTERVAL_COLUMNS
+
+
+class ClassColumns:
+    """The prediction, and each class's probability or raw score."""
+
+    def __init__(self, estimator: Classifier, coverage: float | None) -> None:
+        if coverage is not None:
+            raise InputError("--coverage is for regression, and the model predicts classes.")
+        self.estimator, self.remark = estimator, ""
+
+    def table(self, logits: Floats) -> pd.DataFrame:
+        classes, task = self.estimator.classes_, self.estimator.task_
+        found = task.decide(logits)
+        chosen = classes[found] if found.ndim == 1 else [";".join(map(str, classes[row > 0])) for row in found]
+        if self.estimator.cv is None:
+            values = pd.DataFrame(logits, columns=[f"score_{name}" for name in classes[-logits.shape[1] :]])
+        else:
+            values = pd.DataFrame(task.probabilities(logits), columns=[f"p_{name}" for name in classes])
+        return pd.concat([pd.DataFrame({"prediction": chosen}), values], axis=1)
+
+
+class TargetColumns:
+    """Each target's prediction and limits. Where the model has no interval and none was asked for, they are empty."""
+
+    def __init__(self, estimator: Regressor, coverage: float | None) -> None:
+        self.estimator, wanted = estimator, COVERAGE if coverage is None else coverage
+        try:
+            self.width, self.remark = estimator.half_width(wanted), f", with {100 * wanted:g}% intervals"
+        except InputError as error:
+            if coverage is not None:
+                raise
+            warnings.warn(f"The limits are left empty. {error}", stacklevel=2)
+            self.width, self.remark = np.array(np.nan), ""
+
+    def table(self, scores: Floats) -> pd.DataFrame:
+        predicted, names = self.estimator.in_units(scores), self.estimator.outcome_names()
+        values = np.stack([predicted, predicted - self.width, predicted + self.width], axis=2)
+        suffixes = [f"_{name}" for name in names] if len(names) > 1 else [""]
+        header = [column + suffix for suffix in suffixes for column in INTERVAL_COLUMNS]
+        return pd.DataFrame(values.reshape(len(scores), -1), columns=header)
+
+
+def prediction_columns(estimator: Any, coverage: float | None) -> ClassColumns | TargetColumns:
+    """It checks `coverage`, so it is made before any sample is scored."""
+    return (TargetColumns if isinstance(estimator, Regressor) else ClassColumns)(estimator, coverage)
