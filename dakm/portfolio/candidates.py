@@ -16,11 +16,11 @@ from dakm.training.basis import Basis
 from dakm.training.candidates import Candidate, Priors, SvmOnComposite
 from dakm.training.formulations import Block, Svm
 from dakm.training.job import Job
-from dakm.training.ridge import takes_ridge
+from dakm.training.ridge import MOST_ROWS
 from dakm.training.solving import solve
 
 # Up to the first number of rows everything is tried, and up to the second, ridge is used.
-ALL_ROWS, RIDGE_ROWS = 1200, 3000
+ALL_ROWS, RIDGE_ROWS = 1200, MOST_ROWS
 LOOK_ROWS = 1000
 MOST_RIDGES, MOST_SVMS = 8, 3
 
@@ -30,22 +30,18 @@ def with_rows_to_look_at(job: Job) -> tuple[Job, Indices]:
     rows = independent_rows(job.task)
     never_held = rows[~np.isin(rows, job.grid.held)]
     sample = sample_rows(job.task, never_held if len(never_held) >= LOOK_ROWS else rows, LOOK_ROWS, job.settings.seed)
-    return job.never_holding_out(sample) if _too_many_for_ridge(job) else job, sample
-
-
-def _too_many_for_ridge(job: Job) -> bool:
-    return len(job.task) > RIDGE_ROWS and not takes_ridge(job.task)
+    return job.never_holding_out(sample) if len(job.task) > RIDGE_ROWS else job, sample
 
 
 def portfolio_candidates(portfolio: Portfolio, looked_at: Indices, job: Job) -> list[Candidate]:
     if not portfolio.views:
         return []
-    trials = portfolio.trials()
+    trials = portfolio.trials(job.task.prefers_ridge)
     if len(job.task) <= ALL_ROWS:
         return [*ridge_blocks(trials, portfolio.features, job), *weighted_blocks(portfolio, job), Priors(job.grid)]
     sample = portfolio.on_rows(looked_at)
     best = ranked(sample, job.on_rows(looked_at))
-    if _too_many_for_ridge(job):
+    if len(job.task) > RIDGE_ROWS:
         return [_svm(block.name, block.composite, portfolio, sample, job) for block in best[:MOST_SVMS]]
     names = {block.name for block in best[:MOST_RIDGES]}
     blocks = ridge_blocks([trial for trial in trials if trial.name in names], portfolio.features, job)
@@ -58,7 +54,10 @@ def ranked(sample: Portfolio, job: Job) -> list[RidgeBlock]:
     """The blocks that step 8 would use on these rows, the heaviest first; or else the one that does best alone."""
     if not job.grid.final:
         return []
-    blocks: list = [*ridge_blocks(sample.trials(), sample.features, job), *weighted_blocks(sample, job)]
+    blocks: list = [
+        *ridge_blocks(sample.trials(job.task.prefers_ridge), sample.features, job),
+        *weighted_blocks(sample, job),
+    ]
     held = job.task[job.grid.held].for_calibration()
     weights = held.calibrate(np.concatenate([block.scores for block in (*blocks, Priors(job.grid))])).weights
     totals = np.add.reduceat(weights, np.cumsum([0, *(len(block.scores) for block in blocks)]))[:-1]

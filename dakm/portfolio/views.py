@@ -100,12 +100,16 @@ class Portfolio:
     def on_rows(self, rows: Indices) -> Self:
         return replace(self, features={name: view[as_slice(rows)] for name, view in self.features.items()})
 
-    def trials(self) -> list[Trial]:
-        """Under each preparation, the views' average kernel in each shape, and each of the first few views alone."""
+    def trials(self, alone_as_chosen: bool = False) -> list[Trial]:
+        """Under each preparation, the views' average kernel in each shape, and each of the first few views alone.
+
+        With `alone_as_chosen`, a view alone is tried under its chosen preparation only.
+        """
         found = []
         for preparation in dict.fromkeys(name for view in self.views for name in view.distances):
             found += [_trial(f"{preparation}, {shape.name}", self.views, preparation, shape) for shape in SHAPES]
             alone = [view for view in self.views[: self.alone] if preparation in view.distances and len(self.views) > 1]
+            alone = [view for view in alone if view.chosen == preparation or not alone_as_chosen]
             found += [_trial(f"{view.name}: {preparation}", [view], preparation, GAUSSIAN) for view in alone]
         return found
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from dakm.arrays import Floats, Indices
+from dakm.arrays import Floats, Indices, Mask
 from dakm.digest import digest
 from dakm.methods.calibration import Calibration
 from dakm.runtime import Runtime
@@ -59,6 +59,13 @@ class Grid:
     def held(self) -> Indices:
         """The held-out rows of all folds, one fold after the other."""
         return np.concatenate([fit.held for fit in self.fits])
+
+    @cached_property
+    def absent(self) -> tuple[list[Indices], Mask]:
+        """The rows that each fold does not train on, and which of them, one fold after the other, it holds out."""
+        folds = self.fits[:-1]
+        rows = [np.setdiff1d(np.arange(len(self.task)), fold.train) for fold in folds]
+        return rows, np.concatenate([np.isin(own, fold.held) for own, fold in zip(rows, folds, strict=True)])
 
     @cached_property
     def spans(self) -> list[slice]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from dakm.training.candidates import Candidate, FinalFit
 from dakm.training.formulations import Block
 from dakm.training.job import Grid, Job
 
-# Ridge costs the cube of the rows. Above this many, a task that prefers it gets the solver all the same.
-MOST_ROWS = 10_000
+# Ridge costs the cube of the rows. Above this many, the solver is several times as fast.
+MOST_ROWS = 3000
 # The share by which the held-out error must fall, for a further C to be tried.
 WORTH_A_STEP = 0.01
 
@@ -68,10 +68,7 @@ def along_C(fit: Callable[[int], Fitted], first: Sequence[int], grid: Grid) -> d
 
 def fit_kernel(kernel: Floats, spread: float, grid: Grid, at: int) -> Fitted:
     """All fits of one kernel, at one position of C."""
-    y, folds = ridge_target(grid.task), grid.fits[:-1]
-    # A fold need not train on all rows that it does not hold out.
-    absent = [np.setdiff1d(np.arange(len(y)), fold.train) for fold in folds]
-    held = np.concatenate([np.isin(rows, fold.held) for rows, fold in zip(absent, folds, strict=True)])
+    y, (absent, held) = ridge_target(grid.task), grid.absent
     ridge = Ridge.fit(kernel, y, spread * penalties(grid.task, grid.Cs[at]))
     return Fitted(ridge.held_out(y, absent)[held], ridge.coef, ridge.bias)
 
@@ -95,6 +92,7 @@ def ridge_candidates(basis: Basis, blocks: list[Block], job: Job) -> list[Candid
     """Blocks with fixed weights, each in a task of its own. What a sweep has fitted before is reused."""
     m, runtime = len(job.task), job.runtime
     runtime.require_memory(4 * m * m * 5, f"Ridge on {m:,} samples")
+    keeps = 4 * m * m * (5 + len(job.grid.fits)) <= runtime.task_memory
     weights = [
         np.array([basis.row(one.members, own) for own in one.weights]) for one in blocks if one.weights is not None
     ]
@@ -102,7 +100,7 @@ def ridge_candidates(basis: Basis, blocks: list[Block], job: Job) -> list[Candid
     keys = [("ridge", digest(context, own)) for own in weights]
     new = {key: own * basis.scale for key, own in zip(keys, weights, strict=True) if key not in runtime.shared}
     found = runtime.map(
-        partial(_fit_block, basis.kernels, job.grid), list(new.values()), "ridge", 40 * len(new) * m * m
+        partial(_fit_block, basis.kernels, job.grid, keeps), list(new.values()), "ridge", 40 * len(new) * m * m
     )
     runtime.shared.update(zip(new, found, strict=True))
     return [
@@ -111,18 +109,19 @@ def ridge_candidates(basis: Basis, blocks: list[Block], job: Job) -> list[Candid
     ]
 
 
-def _fit_block(kernels: MixedKernels, grid: Grid, weights: Floats) -> dict[int, Fitted]:
-    """`weights` are by fit. Where labels chose them, every fold has a kernel of its own."""
+def _fit_block(kernels: MixedKernels, grid: Grid, keeps: bool, weights: Floats) -> dict[int, Fitted]:
+    """`weights` are by fit. Where labels chose them, every fold has a kernel, which a task `keeps` or sums again."""
     first = nearest_positions([1, 10], grid)
     if (weights == weights[-1]).all():
         return along_C(partial(fit_kernel, _summed(kernels, weights[-1]), 1.0, grid), first, grid)
-    return along_C(partial(_fit_apart, kernels, weights, grid), first, grid)
+    kernel_of = lru_cache(None if keeps else 0)(lambda fit: _summed(kernels, weights[fit]))
+    return along_C(partial(_fit_apart, kernel_of, grid), first, grid)
 
 
-def _fit_apart(kernels: MixedKernels, weights: Floats, grid: Grid, at: int) -> Fitted:
+def _fit_apart(kernel_of: Callable[[int], Floats], grid: Grid, at: int) -> Fitted:
     y, penalty, scores = ridge_target(grid.task), penalties(grid.task, grid.Cs[at]), []
-    for fit, own in zip(grid.fits, weights, strict=True):
-        kernel, train = _summed(kernels, own), np.unique(fit.train)
+    for number, fit in enumerate(grid.fits):
+        kernel, train = kernel_of(number), np.unique(fit.train)
         ridge = Ridge.fit(kernel[np.ix_(train, train)], y[train], penalty[train])
         scores.append(kernel[np.ix_(fit.held, train)] @ ridge.coef + ridge.bias)
     return Fitted(np.vstack(scores), ridge.coef, ridge.bias)

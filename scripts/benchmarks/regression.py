@@ -90,11 +90,14 @@ def wheat(folder: Path) -> None:
     def on_markers(train: Any, test: Any) -> Any:
         return AKMRegressor(n_jobs=1).fit(markers[train], y[train]).predict(markers[test])
 
+    def kinship(some: Any, others: Any) -> Any:
+        return pedigree[np.ix_(some[:, 0].astype(int), others[:, 0].astype(int))]
+
     def with_pedigree(train: Any, test: Any) -> Any:
         def inputs(rows: Any) -> Views:
-            return {"markers": markers[rows], "pedigree": pedigree[np.ix_(rows, train)]}
+            return {"markers": markers[rows], "pedigree": rows[:, None]}
 
-        model = AKMRegressor({"markers": "auto", "pedigree": "precomputed"}, n_jobs=1)
+        model = AKMRegressor({"markers": "auto", "pedigree": kinship}, n_jobs=1)
         return model.fit(inputs(train), y[train]).predict(inputs(test))
 
     header("Wheat, mean over four yields", "method", "R² %", "correlation")

@@ -7,6 +7,7 @@ from sklearn.model_selection import KFold
 from sklearn.svm import SVR
 
 from dakm import AKMClassifier, AKMRegressor, InputError, MKLRegressor, explain, load
+from dakm.portfolio import candidates
 from dakm.training import ridge
 
 VIEWS = {"a": slice(2), "b": slice(2, 4), "noise": slice(4, 6)}
@@ -73,11 +74,20 @@ def test_ridge_goes_on_to_small_penalties_where_there_is_no_noise():
 
 
 def test_rows_that_are_too_many_for_ridge_go_to_the_solver(monkeypatch):
-    monkeypatch.setattr(ridge, "MOST_ROWS", 100)
-    model = AKMRegressor("rbf", views=VIEWS).fit(*samples(120))
+    for name, rows in {"ALL_ROWS": 100, "RIDGE_ROWS": 200, "LOOK_ROWS": 100}.items():
+        monkeypatch.setattr(candidates, name, rows)
+    monkeypatch.setattr(ridge, "MOST_ROWS", 200)
+    model = AKMRegressor().fit(*samples(300))
     assert model.summary_.steps > 0
     assert model.summary_.Cs[-1] == 100
-    assert model.score(*samples(200, 1)) > 0.8
+    assert any("columns" in name for name in model.block_names_)
+    assert model.score(*samples(200, 1)) > 0.88
+
+
+def test_a_few_columns_are_found_among_thousands():
+    X = np.random.default_rng(0).normal(size=(400, 2100))
+    y = X[:, 7] + np.abs(X[:, 1900]) * 2
+    assert AKMRegressor().fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.7
 
 
 def test_intervals_cover_what_they_promise():
