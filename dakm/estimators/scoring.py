@@ -59,9 +59,7 @@ def _checked_score(name: str, apply: Any, held: Task, logits: Floats) -> float:
     try:
         return apply(held, logits)
     except (AttributeError, ValueError) as error:
-        raise InputError(
-            f"scoring={name!r} cannot score these {held.noun} ({held.name}); choose another. {error}"
-        ) from error
+        raise InputError(f"scoring={name!r} cannot score these {held.name} labels; choose another. {error}") from error
 
 
 def _apply_to_targets(scorer: Any, held: Regression, predicted: Floats) -> float:
