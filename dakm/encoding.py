@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from dakm.arrays import Features, Floats, Indices, is_sparse
 from dakm.errors import InputError, listing
 from dakm.kernels.sources import as_slice
-from dakm.kernels.tables import LazyRows, Table
+from dakm.kernels.tables import LazyRows, Table, in_memory
 
 # Of one column. Rarer ones count as unseen.
 MOST_CATEGORIES = 200
@@ -55,7 +55,7 @@ class Encoding:
         for at in sorted({*trained, *table.categories}):
             codes[at] = _recoding(table, at, trained.get(at))
         change = partial(_encode, self, codes)
-        if isinstance(table.features, np.ndarray) or sp.issparse(table.features):
+        if in_memory(table.features):
             return change(table.features)
         extra = sum(len(levels) - 1 for levels in trained.values())
         return LazyRows(table.features, change, table.features.shape[1] + extra)

@@ -3,8 +3,8 @@
 from dakm.errors import InputError
 
 LIMITS = {
-    "samples": 10_000_000,
-    "training samples": 1_000_000,
+    "samples": 200_000_000,
+    "training samples": 200_000_000,
     "kernels": 10_000,
     "classes": 10_000,
     "features": 100_000_000,

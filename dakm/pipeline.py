@@ -1,12 +1,18 @@
 """The method, step by step. Each step has a file in `steps/`."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from dakm.arrays import Indices
 from dakm.engine.placement import place_once
 from dakm.kernels.functions import KernelFunction
+from dakm.large import look
+from dakm.large.candidates import large_candidates, with_cells
+from dakm.large.chunks import Chunks
 from dakm.model.expansion import Model
+from dakm.model.spaces import take
 from dakm.model.summary import Summary
 from dakm.portfolio.candidates import portfolio_candidates, with_rows_to_look_at
 from dakm.runtime import Runtime
@@ -45,6 +51,8 @@ class Trained:
 
 
 def train(given: TrainingSet, method: Method, job: Job) -> Trained:
+    if given.ranks is not None:
+        return train_on_many(given, given.ranks, method, job)
     prepared = prepare(given, job)  # a kernel for each view that leaves the choice to dakm
     kernels, portfolio = prepared.kernels, prepared.portfolio
     weighs_portfolio = bool(portfolio.views) and not method.between.chooses_C
@@ -73,3 +81,34 @@ def train(given: TrainingSet, method: Method, job: Job) -> Trained:
     assembled = assemble(basis, final, combined, job)
     summary = summarise(screened, groups, validated, final, combined, assembled, portfolio, job)
     return Trained(assembled.model, summary, prepared.functions | assembled.functions)
+
+
+def train_on_many(given: TrainingSet, ranks: Indices, method: Method, job: Job) -> Trained:
+    """The same steps, in time and memory linear in the samples. Steps 1 to 5 see only a few of them."""
+    chunks = Chunks(given.views, job.task, job.grid.fits[0], ranks, job.runtime)
+    sample = look.Sample.draw(chunks, ranks, job)
+    views, few = take(sample.views, some := sample.some(job)), job.on_rows(sample.rows[some])
+    prepared = prepare(
+        TrainingSet(look.over(given.kernels, given.functions, views), views, given.functions, given.automatic), few
+    )
+
+    aligned = align(place_once(prepared.kernels, 1, False, job.runtime), method, few)  # 2
+    basis = normalise(aligned, method, few)  # 1
+    screened = screen(aligned, basis, method, few)  # 3, with a second chance on the whole sample
+    screened = screened.keeping(basis.kernels.base.names, partial(look.matters, basis, prepared.functions, sample))
+    groups = group(aligned, basis, screened.kept, method, few)  # 4
+    portfolio = prepared.portfolio.only(screened.best_first(prepared.kernels.names), related=False)
+    automatic = len(portfolio.views) == len(screened.kept)
+    # 5: kernels over all views
+    kernels = (
+        look.best_kernels(portfolio, few) if automatic else [look.average_of(basis, screened.kept, prepared.functions)]
+    )
+    cell_size = method.cell_size if isinstance(method.cell_size, int) else None
+    # 6 and 7: landmarks, cells, and the support vectors that those select
+    candidates = large_candidates(kernels, portfolio if automatic else None, sample, cell_size, chunks, ranks, job)
+    combined = combine(candidates, method, job, screened.note == ALL_CONSTANT)  # 8
+
+    assembled = assemble(basis, candidates, combined, job)
+    summary = summarise(screened, groups, candidates, candidates, combined, assembled, prepared.portfolio, job)
+    model, summary = with_cells(assembled.model, summary, candidates, combined.weights, job)
+    return Trained(model, summary, prepared.functions | assembled.functions)

@@ -18,6 +18,7 @@ from dakm.estimators.folds import Folding, plan
 from dakm.estimators.ids import in_order_of
 from dakm.estimators.inputs import Inputs
 from dakm.estimators.labels import Labelled
+from dakm.estimators.lazy_input import is_lazy
 from dakm.estimators.matching import NewSamples, match
 from dakm.estimators.new_input import new_samples
 from dakm.estimators.outliers import warn_of_outliers
@@ -111,7 +112,9 @@ class Estimator(BaseEstimator):
         folding = Folding(self.cv, rows, labelled.y, groups)
         trained = train(*plan(training, task, folding, method, settings, runtime))
 
-        model, summary = _renumbered(trained.model, replace(trained.summary, notes=given.notes), rows)
+        model, summary = _renumbered(
+            trained.model, replace(trained.summary, notes=given.notes + trained.summary.notes), rows
+        )
         self._adopt(model, summary, given.remembered(model.support, trained.functions), labelled.attributes)
         _warn(model, summary, self.nothing_learned)
         return self
@@ -170,7 +173,7 @@ class Estimator(BaseEstimator):
         new = new_samples(self, X)
         # What is in this process's memory is scored here.
         stored = getattr(getattr(X, "source", None), "stored", False)
-        with self._runtime(self.n_jobs if self.n_jobs or stored else -1) as runtime:
+        with self._runtime(self.n_jobs if self.n_jobs or stored or is_lazy(X) else -1) as runtime:
             return self.scores_in(runtime, new)
 
 
@@ -192,5 +195,5 @@ def _warn(model: Model, summary: Summary, nothing_learned: str) -> None:
     if summary.screening_note == ALL_CONSTANT:
         message = "No kernel predicts the labels: each is constant, as far as float32 shows. Standardise the features."
         warnings.warn(message, UserWarning, stacklevel=4)
-    elif not model.terms:
+    elif model.is_constant:
         warnings.warn(nothing_learned, UserWarning, stacklevel=4)

@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 from dakm.arrays import Features, Indices
 from dakm.errors import InputError
 from dakm.estimators.ids import index_of, same_index, text_labels
+from dakm.estimators.lazy_input import is_lazy, lazy_table
 from dakm.kernels.tables import Table
 
 ONLY_VIEW = "features"
@@ -36,9 +37,20 @@ def by_name(X: Any) -> dict[str, Any]:
 
 def one_table(estimator: Any, X: Any, training: bool) -> Table:
     """With scikit-learn's record or check of the number and the names of the columns."""
+    if is_lazy(X):
+        table = lazy_table(X, "X", training)
+        validate_data(estimator, _no_rows(table), reset=training, skip_check_array=True)
+        return table
     numbers, categories = with_codes(X, "X", training)
     features = as_features(validate_data(estimator, numbers, reset=training, **CHECKS))
     return Table(features, "X", text_labels(X, "columns"), categories)
+
+
+def _no_rows(table: Table) -> Any:
+    """A table with the same columns."""
+    import pandas as pd
+
+    return pd.DataFrame(np.empty((0, table.width)), columns=table.column_names)
 
 
 def separate_tables(X: Any, training: bool, own_function: Collection[str] = ()) -> dict[str, Table]:
@@ -47,6 +59,8 @@ def separate_tables(X: Any, training: bool, own_function: Collection[str] = ()) 
     for name, given in by_name(X).items():
         if name in own_function:
             tables[name] = Table(as_samples(given), f"View '{name}'")
+        elif is_lazy(given):
+            tables[name] = lazy_table(given, f"View '{name}'", training)
         else:
             numbers, categories = with_codes(given, f"View '{name}'", training)
             features = as_features(check_array(numbers, **CHECKS))
@@ -133,7 +147,7 @@ def refuse_matrices(views: Mapping[str, Features]) -> None:
         if (
             len(table.shape) == 2
             and table.shape[0] == table.shape[1]
-            and looks_symmetric(table.shape, table[:CORNER, :CORNER])
+            and looks_symmetric(table.shape, table[:CORNER][:, :CORNER])
         ):
             raise InputError(
                 f"View '{name}' is square and symmetric, like a kernel or a distance matrix. Pass those with "

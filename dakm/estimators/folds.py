@@ -12,6 +12,8 @@ from scipy.sparse.csgraph import connected_components
 from dakm.arrays import Indices
 from dakm.errors import InputError
 from dakm.kernels import copies
+from dakm.large.chunks import checked_hashes
+from dakm.large.hold_out import hold_out, ranks_of
 from dakm.pipeline import make_job
 from dakm.runtime import Runtime
 from dakm.steps.method import Method
@@ -35,18 +37,41 @@ def plan(
     training: TrainingSet, task: Task, folding: Folding, method: Method, settings: Settings, runtime: Runtime
 ) -> tuple[TrainingSet, Method, Job]:
     """All that the pipeline is given."""
+    if method.uses_cells(len(task)) and training.only_features and not training.has_stored_matrices:
+        return _plan_for_many(training, task, folding, method, settings, runtime)
     copies = find_copies(training) if folding.cv is not None or len(training.kernels.kernels) > 1 else None
     folds = make_folds(folding.cv, task, copies, folding.rows, folding.y, folding.groups, settings.seed)
     return training, *make_job(with_copies(task, copies), folds, method, settings, runtime)
 
 
-def find_copies(training: TrainingSet) -> Indices | None:
+def _plan_for_many(
+    training: TrainingSet, task: Task, folding: Folding, method: Method, settings: Settings, runtime: Runtime
+) -> tuple[TrainingSet, Method, Job]:
+    """One held-out part stands in for the folds."""
+    hashes = checked_hashes(training.views, training.functions, runtime)
+    ranks, copies = ranks_of(hashes, settings.seed), find_copies(training, hashes)
+    own = not isinstance(folding.cv, Integral)
+    given = (
+        make_folds(folding.cv, task, copies, folding.rows, folding.y, folding.groups, settings.seed) if own else None
+    )
+    task = with_copies(task, copies)
+    method, job = make_job(task, [hold_out(task, ranks, given)], method, settings, runtime)
+    if not job.grid.final:
+        raise InputError(
+            f"The held-out part of the {len(task):,} samples shows only one outcome, so cells cannot be weighed. Give "
+            "`cv` a validation set, or use cell_size=None for an exact fit."
+        )
+    return replace(training, ranks=ranks), method, job
+
+
+def find_copies(training: TrainingSet, hashes: Indices | None = None) -> Indices | None:
     """A number for each sample that its copies share, or None."""
     kernels, views = training.kernels, list(training.views.values()) if training.only_features else []
-    numbers = copies.equal_features(views) if views else copies.equal_entries(kernels)
-    first = np.sort(np.unique(numbers, return_index=True)[1])
-    if len(first) == len(numbers):
+    keys = hashes if hashes is not None else copies.joint_hashes(views) if views else copies.equal_entries(kernels)
+    if np.diff(np.sort(keys)).all():
         return None
+    _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    first.sort()
     are_data = len(first) < 2 or len(first) < min(copies.FEW_ROWS, len(numbers) // copies.OFTEN + 1)
     if not are_data and len(first) <= copies.MOST_LEVELS:
         if views:
@@ -55,7 +80,7 @@ def find_copies(training: TrainingSet) -> Indices | None:
             distances = copies.kernel_distances(kernels.square(first))
         are_data = copies.on_a_grid(distances)
     if are_data:  # One row of a source that was selected twice, as in a bootstrap, is a copy all the same.
-        return kernels.rows if len(np.unique(kernels.rows)) < len(kernels) else None
+        return kernels.rows if not np.diff(kernels.rows).all() else None
     return numbers
 
 

@@ -13,7 +13,7 @@ BY_POSITION = "To pair them by position instead, pass plain arrays (.to_numpy())
 
 def index_of(table: Any, axis: str = "index") -> Any:
     """The `index` or `columns` of a pandas object, or None."""
-    return getattr(table, axis, None) if hasattr(table, "iloc") else None
+    return getattr(table, axis, None) if hasattr(table, "iloc") and not hasattr(table, "dask") else None
 
 
 def text_labels(table: Any, axis: str) -> tuple[str, ...] | None:
@@ -46,7 +46,7 @@ def same_index(indexes: Mapping[str, Any], axis: str = "index") -> Any:
 
 def in_order_of(index: Any, **vectors: Any) -> list[Any]:
     """`y` and its like, with their rows in the order of X's index."""
-    given = {name: values for name, values in vectors.items() if np.iterable(values) or hasattr(values, "shape")}
+    given = {name: values for name, values in vectors.items() if hasattr(values, "shape") or np.iterable(values)}
     if index is None:
         common_index(given)
         return list(vectors.values())

@@ -15,7 +15,7 @@ from dakm.kernels.feature_source import FeatureSource
 from dakm.kernels.functions import KernelFunction
 from dakm.kernels.lazy import KernelArray
 from dakm.kernels.sources import JoinedSource, KernelSource
-from dakm.kernels.tables import Table
+from dakm.kernels.tables import Table, part
 from dakm.model.expansion import Model
 
 
@@ -65,6 +65,8 @@ def match(new: NewSamples, model: Model, inputs: Inputs, dropped: Collection[str
         raise InputError("X has no samples to predict.")
     if len(new.ready) == 1 and new.ready[0].source.stored and not functions:  # Then it is read along its tiles.
         return new.ready[0].replace(kernels=model.kernels, columns=columns[id(new.ready[0])])
+    if set(parts) == set(functions):
+        return KernelArray(source, model.kernels).replace(views=source.left)
     return KernelArray(JoinedSource(parts), model.kernels)
 
 
@@ -126,15 +128,19 @@ def _from_features(
 class _Checked:
     """Features that are refused, if they must be, as their rows are read."""
 
-    def __init__(self, features: Features, functions: list[KernelFunction]) -> None:
+    def __init__(self, features: Features, functions: list[KernelFunction], first_row: int = 0) -> None:
+        self.first_row = first_row
         self.features, self.shape, self.sparse = features, features.shape, is_sparse(features)
         self.functions = list({type(function): function for function in functions}.values())
 
     def __getitem__(self, rows: Any) -> Features:
         piece = self.features[rows]
         for function in self.functions:
-            function.check(piece, rows.start if isinstance(rows, slice) else int(rows[0]))
+            function.check(piece, self.first_row + ((rows.start or 0) if isinstance(rows, slice) else int(rows[0])))
         return piece
+
+    def part(self, rows: slice) -> "_Checked":
+        return _Checked(part(self.features, rows), self.functions, self.first_row + rows.start)
 
 
 def as_in_training(table: Table, view: View) -> Features:

@@ -6,7 +6,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Indices
 from dakm.errors import InputError
@@ -18,6 +17,7 @@ from dakm.kernels.functions import FUNCTIONS, Gaussian, KernelFunction
 from dakm.kernels.lazy import Kernel, KernelArray
 from dakm.kernels.preparation import Moments, Preparation
 from dakm.kernels.sources import as_slice
+from dakm.kernels.tables import in_memory
 from dakm.limits import check_limit
 
 # Of a view that is not in memory, for its means and variances.
@@ -79,14 +79,14 @@ class KernelChoice:
         functions: dict[str, KernelFunction] = {}
         kernels: list[Kernel] = []
         for name, features in views.items():
-            in_memory = isinstance(features, np.ndarray) or sp.issparse(features)
-            if in_memory and not all(map(callable, self.kinds[name])):
+            at_hand = in_memory(features)
+            if at_hand and not all(map(callable, self.kinds[name])):
                 check_finite(features, f"View '{name}'")
             if name in self.automatic:
                 kernels.append(Kernel(name, name, 1.0))
                 continue
-            own, made = self.fit(name, features[as_slice(rows if in_memory else rows[:: -(-len(rows) // ENOUGH_ROWS)])])
-            for function in own.values() if in_memory else ():
+            own, made = self.fit(name, features[as_slice(rows if at_hand else rows[:: -(-len(rows) // ENOUGH_ROWS)])])
+            for function in own.values() if at_hand else ():
                 function.check(features)
             functions |= own
             kernels += made

@@ -1,7 +1,8 @@
 """One kernel over several views' features: what the portfolio's blocks, and those for many samples, are made of."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from dakm.kernels.feature_source import FeatureSource
 from dakm.kernels.functions import KernelFunction
 from dakm.kernels.lazy import Kernel, KernelArray
 from dakm.kernels.mixed import MixedKernels, Mixture
+
+# Entries of a strip, which with its parts stays in cache.
+STRIP = 2**19
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Composite:
     shares: dict[str, float]  # how much of it each of the user's kernels is
     joint: bool = False
     preparation: str | None = None  # of the views, for the summary
+    scale: tuple[float, ...] | None = None  # by which the kernels are multiplied first
 
 
 def laid_out(composites: Sequence[Composite]) -> tuple[tuple[Kernel, ...], Mixture, Floats]:
@@ -28,9 +33,9 @@ def laid_out(composites: Sequence[Composite]) -> tuple[tuple[Kernel, ...], Mixtu
     place = {kernel: at for at, kernel in enumerate(dict.fromkeys(one for each in composites for one in each.kernels))}
     members = np.zeros((len(composites), len(place)))
     for row, composite in zip(members, composites, strict=True):
-        row[[place[kernel] for kernel in composite.kernels]] = 1
+        row[[place[kernel] for kernel in composite.kernels]] = composite.scale or 1
     joint = np.array([composite.joint for composite in composites], bool)
-    means = members / members.sum(axis=1, keepdims=True) * ~joint[:, None]
+    means = members / np.count_nonzero(members, axis=1, keepdims=True) * ~joint[:, None]
     return tuple(place), Mixture(members[joint], decay=True), np.hstack([means, np.eye(len(composites))[:, joint]])
 
 
@@ -46,3 +51,14 @@ def between(
 def whole(composite: Composite, left: Mapping[str, Features], right: Mapping[str, Features]) -> Floats:
     mixed = between([composite], left, right)
     return next(mixed.read([len(mixed) - 1], slice(None), slice(None)))[1]
+
+
+def strips(composite: Composite, left: Mapping[str, Features], right: Mapping[str, Features]) -> Iterator[Floats]:
+    """The kernel, some of its rows at a time."""
+    mixed = between([composite], left, right)
+    source: Any = mixed.base.source
+    source.kept = 2 * len(source.functions) + 1  # so that the right side is prepared once
+    rows, columns, _ = mixed.base.shape
+    height = max(256, STRIP // max(columns, 1))
+    for top in range(0, rows, height):
+        yield next(mixed.read([len(mixed) - 1], slice(top, top + height), slice(None)))[1]

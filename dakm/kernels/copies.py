@@ -6,6 +6,7 @@ Each function numbers the samples so that equal ones get the same number.
 import itertools
 import zlib
 from collections.abc import Iterable
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -47,16 +48,11 @@ def _scrambled(values: Floats, columns: Indices) -> Indices:
     return bits
 
 
-def equal_features(views: Iterable[Features]) -> Indices:
-    """From the rows of every view. It stops at the first view that tells all samples apart."""
-    hashes = np.uint64(0)
+def joint_hashes(views: Iterable[Features]) -> Indices:
+    hashes: Any = np.uint64(0)
     for features in views:
-        own = [row_hashes(features[start : start + 2**16]) for start in range(0, features.shape[0], 2**16)]
-        hashes = hashes * np.uint64(3) + np.concatenate(own)
-        distinct, numbers = np.unique(hashes, return_inverse=True)
-        if len(distinct) == len(numbers):
-            break
-    return numbers
+        hashes = hashes * np.uint64(3) + row_hashes(features[:])
+    return hashes
 
 
 def equal_entries(kernels: KernelArray) -> Indices:

@@ -21,6 +21,7 @@ class FeatureSource(KernelSource):
     ) -> None:
         self.functions, self.left, self.right, self.names = dict(functions), left, right, tuple(functions)
         self.shape = next(iter(left.values())).shape[0], next(iter(right.values())).shape[0]
+        self.kept = RECENT
         self._recent: dict[Any, Features] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -41,5 +42,5 @@ class FeatureSource(KernelSource):
         if found is None:
             function = self.functions[name]
             found = function.prepare(side[function.view][as_slice(samples)])
-        self._recent = dict([*[item for item in self._recent.items() if item[0] != key][1 - RECENT :], (key, found)])
+        self._recent = dict([*[item for item in self._recent.items() if item[0] != key][1 - self.kept :], (key, found)])
         return found

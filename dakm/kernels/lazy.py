@@ -46,6 +46,7 @@ class KernelArray:
     dtype: ClassVar[Any] = np.dtype(np.float32)
     named = True  # False if the user gave the kernels no names
     column_ids: Any = None  # of the source's columns, if they have any
+    views: Any = None  # the rows' features by view, if all of its kernels are computed from them
 
     def __init__(self, source: KernelSource, kernels: Iterable[Kernel]) -> None:
         self.source, self.kernels = source, tuple(kernels)

@@ -12,6 +12,10 @@ import scipy.sparse as sp
 from dakm.arrays import Features, Indices, is_sparse
 from dakm.kernels.sources import as_slice
 
+CHUNK_ENTRIES, MOST_CHUNK_ROWS = 2**23, 2**19
+# What a sparse row counts as, in entries.
+SPARSE_ROW = 256
+
 
 class LazyRows:
     """Features that are worked out from others when they are indexed by rows."""
@@ -23,6 +27,9 @@ class LazyRows:
     def __getitem__(self, rows: Any) -> Features:
         return self.change(self.features[rows])
 
+    def part(self, rows: slice) -> Self:
+        return type(self)(part(self.features, rows), self.change, self.shape[1])
+
 
 class SomeRows:
     """Some rows of features that are read only when they are indexed."""
@@ -33,6 +40,48 @@ class SomeRows:
 
     def __getitem__(self, rows: Any) -> Features:
         return self.features[as_slice(self.rows[rows])]
+
+    def part(self, rows: slice) -> Features:
+        own = self.rows[rows]
+        span = part(self.features, slice(int(own.min()), int(own.max()) + 1))
+        return span if isinstance(as_slice(own), slice) else SomeRows(span, (own - own.min()).astype(np.int32))
+
+
+class Span:
+    """Consecutive rows of features that are read only when they are indexed."""
+
+    def __init__(self, features: Features, rows: range) -> None:
+        self.features, self.rows, self.shape = features, rows, (len(rows), *features.shape[1:])
+        self.sparse = is_sparse(features)
+
+    def __getitem__(self, rows: Any) -> Features:
+        if isinstance(rows, slice):
+            return self.features[self.rows[rows].start : self.rows[rows].stop]
+        return self.features[rows + self.rows.start]
+
+
+def in_memory(features: Features) -> bool:
+    return isinstance(features, np.ndarray) or sp.issparse(features)
+
+
+def part(features: Features, rows: slice) -> Features:
+    """Some consecutive rows, to be sent to a task. They carry no others with them, and are read only there."""
+    if in_memory(features):
+        return features[rows]
+    own = features.part(rows) if hasattr(features, "part") else None
+    return Span(features, range(features.shape[0])[rows]) if own is None else own
+
+
+def entries_per_row(views: Mapping[str, Features]) -> int:
+    return max(1, sum(SPARSE_ROW if is_sparse(view) else math.prod(view.shape[1:]) for view in views.values()))
+
+
+def chunk_slices(views: Mapping[str, Features]) -> list[slice]:
+    """The rows in runs that a task can hold. Their length is a power of two, as that of a store's chunks is."""
+    samples = next(iter(views.values())).shape[0]
+    height = max(min(max(samples // 8, 4096), CHUNK_ENTRIES // entries_per_row(views), MOST_CHUNK_ROWS), 512)
+    height = 1 << height.bit_length() - 1
+    return [slice(top, min(top + height, samples)) for top in range(0, samples, height)]
 
 
 @dataclass(frozen=True)
@@ -54,7 +103,7 @@ class Table:
 
     def select(self, columns: Indices, origin: str | None = None) -> Self:
         features: Features = LazyRows(self.features, partial(_columns, as_slice(columns)), len(columns))
-        if isinstance(self.features, np.ndarray) or sp.issparse(self.features):
+        if in_memory(self.features):
             features = features.change(self.features)
         names = self.column_names and tuple(self.column_names[at] for at in columns)
         categories = {at: self.categories[own] for at, own in enumerate(columns.tolist()) if own in self.categories}

@@ -38,24 +38,35 @@ class WeightedFit:
 
     def squared_gradients(self, seed: int) -> Floats:
         """Along each of the unscaled features, to a mean of 1."""
-        some, coef = slice(None, None, -(-len(self.points) // GRADIENT_ROWS)), self.ridge.coef
-        coef = coef[:, np.abs(coef).max(axis=0) > 1e-6]
-        if coef.shape[1] > GRADIENT_COLUMNS:
-            coef = coef @ np.random.default_rng(seed).choice(
-                np.array([-1, 1], np.float32), (coef.shape[1], GRADIENT_COLUMNS)
-            )
-        # The kernel's slope is K / distance, times the difference. Equal rows, at its cusp, count for nothing.
-        distances = -np.log(self.kernel[some])
-        slopes = self.kernel[some] * (distances > 2e-3) / np.maximum(distances, np.float32(2e-3))
-        total = np.zeros(len(self.scale))
-        for column in coef.T:
-            pulls = slopes * column
-            gradients = pulls @ self.points - pulls.sum(axis=1)[:, None] * self.points[some]
-            total += np.einsum("ij,ij->j", gradients, gradients)
+        some = slice(None, None, -(-len(self.points) // GRADIENT_ROWS))
+        total = squared_gradients(self.points, self.kernel, self.ridge.coef, some, seed)
         total *= self.scale**2
         return total / total.mean() if total.any() else np.ones(len(total))
 
 
 def scale_for(weights: Floats, variances: Floats) -> Floats:
     """The factors for the columns under which D has these weights, and a mean of 1/4."""
-    return np.sqrt(weights / (8 * (weights @ variances) or 1)).astype(np.float32)
+    return np.sqrt(weights / max(8 * float(weights @ variances), 1e-20)).astype(np.float32)
+
+
+def squared_gradients(points: Floats, kernel: Floats, coef: Floats, some: slice, seed: int) -> Floats:
+    """Of Σ coef · exp(−distance), along each coordinate, summed over `some` of the points."""
+    coef = coef[:, np.abs(coef).max(axis=0) > 1e-4]
+    if coef.shape[1] > GRADIENT_COLUMNS:
+        signs = np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), (coef.shape[1], GRADIENT_COLUMNS))
+        coef = coef @ signs / np.float32(GRADIENT_COLUMNS**0.5)
+    # The kernel's slope is K / distance, times the difference. Equal rows, at its cusp, count for nothing.
+    distances = -np.log(kernel[some])
+    slopes = kernel[some] * (distances > 2e-3) / np.maximum(distances, np.float32(2e-3))
+    total = np.zeros(points.shape[1])
+    for column in coef.T:
+        pulls = slopes * column
+        gradients = pulls @ points - pulls.sum(axis=1)[:, None] * points[some]
+        total += np.einsum("ij,ij->j", gradients, gradients)
+    return total
+
+
+def within_a_cell(points: Floats, variances: Floats | None = None) -> Floats:
+    """Factors that give a cell's D a mean of 1/4, after its columns are stretched towards any `variances`."""
+    own = (points - points[0]).var(axis=0)
+    return scale_for(np.ones(len(own)) if variances is None else variances / (own + 1e-3 * variances + 1e-30), own)

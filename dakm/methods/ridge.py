@@ -6,6 +6,7 @@ their predictions would have been y_h − (G_hh)⁻¹ a_h (An, Liu and Venkatesh
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -42,3 +43,13 @@ class Ridge:
             own = rows @ rows.T - np.outer(ones, ones / self.ones.sum())
             found.append(y[part] - Cholesky(own, 0).solve(self.coef[part]))
         return np.vstack(found)
+
+    def without_last(self, y: Floats, kept: int) -> Floats:
+        """The other rows' predictions by a fit to the first `kept`, from the factor's last corner alone."""
+        if not 0 < kept < len(y):
+            return np.zeros_like(y[kept:])
+        corner, ones = self.factor.upper[kept:, kept:], self.ones[kept:]
+        # G_hh is (cornerᵀcorner)⁻¹ less a term of rank one for the constant, which Sherman and Morrison invert.
+        times = partial(np.matmul, np.triu(corner).T @ np.triu(corner))
+        plain, pulled = times(self.coef[kept:]), times(ones)
+        return y[kept:] - plain - np.outer(pulled, ones @ plain) / (self.ones.sum() - ones @ pulled)

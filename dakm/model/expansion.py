@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from dakm.arrays import Floats, Indices
 from dakm.kernels.lazy import Kernel
 from dakm.kernels.mixed import Mixture
+from dakm.model.cells import Cells
 
 
 @dataclass(frozen=True)
@@ -22,3 +23,8 @@ class Model:
     support: Indices  # the training samples that any term uses
     terms: tuple[Term, ...]
     intercepts: Floats  # (columns,)
+    cells: tuple[Cells, ...] = ()  # whose scores are added
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.terms and not self.cells

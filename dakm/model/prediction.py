@@ -2,26 +2,34 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from dakm.arrays import Floats
 from dakm.kernels.checks import check_entries
+from dakm.kernels.feature_source import FeatureSource
+from dakm.kernels.functions import KernelFunction
 from dakm.kernels.lazy import KernelArray
 from dakm.kernels.mixed import MixedKernels, Mixture
+from dakm.kernels.sources import TILE
+from dakm.kernels.tables import chunk_slices, part
 from dakm.model.expansion import Model
+from dakm.model.spaces import Rows
 from dakm.runtime import Runtime
 
 
 @dataclass(frozen=True)
 class _Scorer:
     mixed: MixedKernels
-    shares: dict[int, list[tuple[Floats, Floats]]]  # by kernel of the mixed: (weights by class, coef) of its terms
+    shares: dict[int, list[tuple[Floats, Floats]]]  # by kernel: (weights by class, coef) of its terms
 
 
 def scores(model: Model, kernels: KernelArray, runtime: Runtime) -> Floats:
     """`kernels` has the model's kernels, new samples × support vectors. Returns (samples, classes)."""
     out = np.tile(model.intercepts, (len(kernels), 1))
+    if kernels.views is not None and not model.is_constant:
+        return out + _from_features(model, kernels, runtime)
     if not len(model.support):
         return out
     down, across = np.argsort(kernels.rows, kind="stable"), np.argsort(kernels.columns, kind="stable")
@@ -29,6 +37,29 @@ def scores(model: Model, kernels: KernelArray, runtime: Runtime) -> Floats:
     runtime.everywhere(kernels.source.probe)
     scorer = _scorer(model, MixedKernels(kernels, model.mixtures), across)
     out[down] += np.vstack(runtime.map(partial(_score_panel, scorer), kernels.panels(kernels.rows), "predict"))
+    return out
+
+
+def _from_features(model: Model, kernels: KernelArray, runtime: Runtime) -> Floats:
+    """Each task reads a run of rows once, for the terms and the cells alike."""
+    source: Any = kernels.source
+    runs = chunk_slices(kernels.views)
+    if len(runs) < runtime.slots and len(kernels) > TILE:
+        runs = kernels.panels(kernels.rows)
+    items = [{name: part(view, rows) for name, view in kernels.views.items()} for rows in runs]
+    score = partial(_score_rows, model, source.functions, source.right)
+    return np.vstack(runtime.map(score, items, "predict", 0 if len(items) == 1 else None))
+
+
+def _score_rows(model: Model, functions: dict[str, KernelFunction], support: Rows, unread: Rows) -> Floats:
+    views = {name: view[:] for name, view in unread.items()}
+    kernels = KernelArray(FeatureSource(functions, views, support), model.kernels)
+    out = np.zeros((len(kernels), len(model.intercepts)))
+    if model.terms:
+        scorer = _scorer(model, MixedKernels(kernels, model.mixtures), np.arange(len(model.support)))
+        out += np.vstack([_score_panel(scorer, rows) for rows in kernels.panels(kernels.rows)])
+    for cells in model.cells:
+        cells.add_scores(views, out)
     return out
 
 

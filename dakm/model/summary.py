@@ -48,6 +48,7 @@ class Summary:
     unconverged: int  # problems that stopped short of the tolerance
     # For each view whose kernel is "auto", the shares of its weight that its preparations have.
     preparations: dict[str, dict[str, float]] = field(default_factory=dict)
+    cells: int = 0  # in all blocks; none in an exact model
     notes: tuple[str, ...] = ()  # on what was done to the data
 
     def chosen_for(self, view: str) -> str:

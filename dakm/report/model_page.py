@@ -40,14 +40,14 @@ def model_page(
     if summary.C is not None:
         figures["C"] = f"{summary.C:g}"
     # A model of the priors alone has no weights or support vectors to show.
-    learned = [_weights(model), _support(model), _top_samples(model)] if model.model_.terms else []
+    learned = [_weights(model), _support(model), _top_samples(model)] if not model.model_.is_constant else []
     sections = [*tested, _kernels(model), *learned, *_validation(model), _details(model)]
     return Page(name or "Model report", subtitle, figures, _notes(model), sections)
 
 
 def _notes(model: Estimator) -> list[str]:
     summary, notes = model.summary_, []
-    if not model.model_.terms:
+    if model.model_.is_constant:
         notes.append(model.nothing_learned)
     if summary.validation is None:
         notes.append("No samples were held out in training, so there are no validation scores.")

@@ -7,6 +7,8 @@ from dakm.combiners import Combiner, Weighting
 from dakm.methods.grouping import Similarity
 from dakm.training.job import Job
 
+MOST_EXACT = 10_000
+
 
 @dataclass(frozen=True)
 class Method:
@@ -32,6 +34,12 @@ class Method:
         if self.within.learns_weights:
             return n + groups if n > groups else n
         return self.between.working_kernels(n, groups)
+
+    def uses_cells(self, samples: int) -> bool:
+        """The papers' methods stay exact at every size."""
+        if self.cell_size is None or self.between.chooses_C:
+            return False
+        return samples > (2 * self.cell_size if isinstance(self.cell_size, int) else MOST_EXACT)
 
     def refits(self, job: Job) -> bool:
         """Whether the final fit can wait until the folds have chosen its one C.

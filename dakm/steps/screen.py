@@ -4,6 +4,7 @@ A test on each kernel's alignment finds most that matter. Those that fail it get
 predict what the others leave unexplained, and all together, to lower the held-out loss of the kernels' average.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -24,6 +25,7 @@ from dakm.training.formulations import Block, Svm
 from dakm.training.job import Grid, Job
 from dakm.training.solving import solve
 
+CONSTANT = "constant"
 ALL_CONSTANT = "Every kernel is constant."
 NONE_PASSED = "No kernel passed screening, so all are kept."
 # Rows on which a kernel is tried alone. Each try factorises the kernel.
@@ -37,6 +39,12 @@ class Screened:
     z: Floats | None = None
     note: str | None = None  # why screening dropped less than it might have
 
+    def keeping(self, names: list[str], matters: Callable[[int], bool]) -> "Screened":
+        """With those of the dropped kernels that matter after all."""
+        saved = [at for at, name in enumerate(names) if self.dropped.get(name, CONSTANT) != CONSTANT and matters(at)]
+        dropped = {name: why for name, why in self.dropped.items() if names.index(name) not in saved}
+        return replace(self, kept=np.union1d(self.kept, saved).astype(int), dropped=dropped)
+
     def best_first(self, names: list[str]) -> list[str]:
         """The names of the kernels that were kept, the most relevant first."""
         order = self.kept if self.z is None else self.kept[np.argsort(-self.z[self.kept], kind="stable")]
@@ -47,7 +55,7 @@ def screen(aligned: Aligned, basis: Basis, method: Method, job: Job) -> Screened
     names, spread = basis.kernels.base.names, spreads(aligned.diagonals, aligned.means)
     if not len(varying := np.flatnonzero(spread)):
         return Screened(np.arange(len(names)), {}, note=ALL_CONSTANT)
-    dropped = {names[at]: "constant" for at in np.flatnonzero(spread == 0)}
+    dropped = {names[at]: CONSTANT for at in np.flatnonzero(spread == 0)}
     if not method.screen or aligned.sums is None or len(varying) == 1:
         return Screened(varying, dropped)
     if len(rows := independent_rows(job.task)) < MIN_SAMPLES:

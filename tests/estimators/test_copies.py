@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.model_selection import KFold
 
 from dakm import AKMClassifier, Kernels
-from dakm.kernels.copies import equal_entries, equal_features
+from dakm.kernels.copies import equal_entries, joint_hashes
 from tests.oracles import gaussian
 
 pytestmark = pytest.mark.filterwarnings("ignore:No kernel predicts")
@@ -51,7 +51,7 @@ def test_equal_rows_are_those_that_numpy_finds(seed):
     expected = np.unique(np.hstack(views), axis=0, return_inverse=True)[1]
     narrow = [np.float32(cdist(X, X) == 0) for X in views]
     for found in (
-        equal_features([views[0], sp.csr_array(views[1])]),
+        joint_hashes([views[0], sp.csr_array(views[1])]),
         equal_entries(Kernels([gaussian(X) for X in views])),
         equal_entries(Kernels(narrow)),
     ):

@@ -1,0 +1,1 @@
+"""Many samples: landmarks, cells and gathered support vectors, as candidates whose cost is linear in the samples."""

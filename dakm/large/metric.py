@@ -1,0 +1,101 @@
+"""What a sample says about how to make cells: column weights, the noise, and columns with fine structure."""
+
+from functools import partial
+
+import numpy as np
+
+from dakm.arrays import Floats, Indices
+from dakm.large.learners import spread
+from dakm.methods.column_weights import scale_for, squared_gradients, within_a_cell
+from dakm.methods.exponential import exponential_kernel
+from dakm.methods.partition import Tree
+from dakm.methods.ridge import Ridge
+from dakm.model.cells import runs
+from dakm.model.spaces import Rows, Space, take
+from dakm.runtime import Runtime
+
+# The cells that are solved here are small, which is quick, and many, which is steady.
+SMALL_CELL, GRADIENT_ROWS, CELLS_PER_TASK = 300, 100, 25
+MOST_ROUNDS, PATIENCE = 16, 2
+CS = 0.1, 1.0, 10.0, 100.0, 1000.0
+# Of the residuals' variance, what a column's bins must explain to get cells of their own.
+FINE_STRUCTURE = 0.004
+
+
+def small_cells(coordinates: Floats) -> list[Indices]:
+    leaves = Tree.grow(coordinates, SMALL_CELL).route(coordinates)[0][:, 0]
+    return [rows[: 2 * SMALL_CELL] for _, rows in runs(leaves) if len(rows) > 2]
+
+
+def best_C(space: Space, sample: Rows, y: Floats, runtime: Runtime) -> float:
+    """The C under which ridge in small cells predicts left-out rows best. Noisy labels want a small one."""
+    rows = space.embed(sample)
+    cells = small_cells(space.coordinates(rows))
+    items = [(take(rows, cell), y[cell]) for cell in cells[:: -(-len(cells) // 24)]]
+    errors = runtime.map(partial(_errors_by_C, space), items, "cells", len(items) * 20 * SMALL_CELL**2)
+    return CS[int(np.sum(errors, axis=0).argmin())]
+
+
+def _errors_by_C(space: Space, item: tuple[Rows, Floats]) -> list[float]:
+    rows, y = item
+    kernel = space.kernel(rows, rows, space.cell_scale(rows))
+    return [float(((Ridge.fit(kernel, y, spread(kernel) / C).left_out(y) - y) ** 2).sum()) for C in CS]
+
+
+def learn_weights(points: Floats, y: Floats, C: float, runtime: Runtime) -> Floats:
+    """Column weights from the gradients of ridge fits in small cells, so at the scale at which cells see the data.
+
+    The rounds go on while the leave-one-out error falls.
+    """
+    weights, variances, found = np.ones(points.shape[1]), points.var(axis=0), list[tuple[float, Floats]]()
+    while len(found) < MOST_ROUNDS:
+        used = np.flatnonzero(weights * variances > 1e-7 * (weights @ variances))
+        scaled = points[:, used] * scale_for(weights[used], variances[used])
+        cells = [(scaled[cell], y[cell]) for cell in small_cells(scaled) if np.ptp(y[cell], axis=0).any()]
+        items = [cells[start : start + CELLS_PER_TASK] for start in range(0, len(cells), CELLS_PER_TASK)]
+        errors, gradients = zip(
+            (0.0, np.zeros(len(used))), *runtime.map(partial(_round, C), items, "weights"), strict=True
+        )
+        found.append((sum(errors), weights))
+        earlier = [error for error, _ in found[:-PATIENCE]]
+        if not np.any(gradients) or (earlier and min(error for error, _ in found[-PATIENCE:]) > 0.997 * min(earlier)):
+            break
+        weights = np.zeros(len(weights))
+        weights[used] = found[-1][1][used] * np.sum(gradients, axis=0)
+        weights /= weights.max()
+    return min(found, key=lambda one: one[0])[1]
+
+
+def _round(C: float, cells: list[tuple[Floats, Floats]]) -> tuple[float, Floats]:
+    error, gradients = 0.0, np.zeros(cells[0][0].shape[1])
+    for points, y in cells:
+        points = (points - points.mean(axis=0)) * within_a_cell(points)
+        ridge = Ridge.fit(kernel := exponential_kernel(points, points), y, spread(kernel) / C)
+        gradients += squared_gradients(points, kernel, ridge.coef, slice(GRADIENT_ROWS), 0)
+        error += float(((ridge.left_out(y) - y) ** 2).sum())
+    return error, gradients
+
+
+def columns_with_fine_structure(points: Floats, residuals: Floats, cells: int, most: int) -> list[int]:
+    """Columns, such as a date, whose narrow bins differ in their mean residual: no smooth function of all shows that.
+
+    Each is chosen after those before it have been accounted for.
+    """
+    bins, residuals, found = int(np.clip(cells, 2, len(points) // 40)), residuals - residuals.mean(axis=0), list[int]()
+    levels = np.linspace(0, 1, bins + 1)[1:-1]
+    codes = [np.searchsorted(np.unique(np.quantile(one, levels, method="lower")), one) for one in points.T]
+    while len(found) < most and (total := (residuals**2).sum()):
+        means = [
+            np.transpose([np.bincount(own, one) / np.maximum(np.bincount(own), 1) for one in residuals.T])
+            for own in codes
+        ]
+        # Chance explains one row's worth for each bin.
+        shares = [
+            np.bincount(own) @ (mean**2).sum(axis=1) / total - 1.5 * len(mean) / len(points)
+            for own, mean in zip(codes, means, strict=True)
+        ]
+        if max(shares) < FINE_STRUCTURE:
+            break
+        found.append(best := int(np.argmax(shares)))
+        residuals = residuals - means[best][codes[best]]
+    return found
