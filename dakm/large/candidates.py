@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from dakm.arrays import Floats, Indices, is_sparse
+from dakm.arrays import Floats, Indices
 from dakm.kernels.composite import Composite
 from dakm.large import metric
 from dakm.large.cells import CellBlock, plan_cutting
 from dakm.large.chunks import Chunks
 from dakm.large.gathered import Gathered, selected_by
-from dakm.large.landmarks import Landmarks, Smooth, landmark_count
-from dakm.large.learners import RidgeOnResiduals, Svms
+from dakm.large.landmarks import Landmarks, landmark_count
+from dakm.large.learners import Learner, RidgeOnResiduals, Svms
 from dakm.large.look import ANCHORS, Sample, used_views
 from dakm.methods.column_weights import scale_for
 from dakm.model.expansion import Model
@@ -31,11 +31,7 @@ from dakm.training.ridge import nearest_positions
 # Rows in a cell. Noisy labels gain less from many neighbours than those cost.
 CELL, NOISY_CELL = 1000, 500
 SVM_CS = 1, 100
-# From this C on, labels count as clean.
-CLEAN = 10
 MOST_COLUMN_CUTS = 3
-# Cells that are cut along one column break its ties by the others, at this share of their weight.
-TIES = 1e-3
 
 
 def large_candidates(
@@ -55,37 +51,41 @@ def large_candidates(
     ]
     kernel, landmarks = kernels[0], min(smooth, key=lambda one: one.error)
     found: list[Candidate] = [*smooth, Priors(job.grid)]
+    columns = _SideBySide(portfolio, sample) if portfolio and _is_dense(portfolio, sample) else None
+    residuals = landmarks.best.residuals(sample.views, job.task[sample.rows]).astype(np.float32)
+
+    def best_C(space: Space, y: Floats) -> float:
+        return metric.best_C(space, sample.views, y, job.runtime)
+
     space: Space = Anchored(kernel, take(used_views(kernel, sample.views), slice(ANCHORS)))
-    dense = portfolio and not any(
-        is_sparse(sample.views[view.name]) and view.distances[view.chosen].preparation.keeps_sparse
-        for view in portfolio.views
-    )
-    shares, columns = kernel, _SideBySide(portfolio, sample) if portfolio and dense else None
+    shares = kernel
     if columns:
-        C = metric.best_C(columns.space(np.ones(columns.points.shape[1])), sample.views, sample.y, job.runtime)
+        C = best_C(columns.space(np.ones(len(columns.variances))), sample.y)
         weights = metric.learn_weights(columns.points, sample.y, min(C, 30), job.runtime)
         space, shares = columns.space(weights), columns.shares(weights)
-    C = metric.best_C(space, sample.views, sample.y, job.runtime)
+    clean = best_C(space, sample.y) >= metric.CLEAN
 
-    def add_cells(name: str, space: Space, smooth: Smooth | None, Cs: tuple[float, ...]) -> CellBlock:
-        positions, size = nearest_positions(Cs, job.grid), cell_size or (CELL if C >= CLEAN else NOISY_CELL)
-        learner = (RidgeOnResiduals if smooth else Svms)([job.grid.Cs[at] for at in positions])
-        cutting = plan_cutting(space, learner, smooth, size, sample.views, m)
+    def add_cells(name: str, space: Space, learner: type[Learner], Cs: tuple[float, ...]) -> CellBlock:
+        positions, size = nearest_positions(Cs, job.grid), cell_size or (CELL if clean else NOISY_CELL)
+        base = landmarks.best if learner is RidgeOnResiduals else None
+        cutting = plan_cutting(space, learner([job.grid.Cs[at] for at in positions]), base, size, sample.views, m)
         found.append(block := CellBlock(name, cutting, positions, shares, chunks, job))
         return block
 
-    if C >= CLEAN and not job.task.prefers_ridge:
-        if selected := selected_by(add_cells("cells", space, None, SVM_CS), job.task, ranks):
+    if clean and not job.task.prefers_ridge:
+        if selected := selected_by(add_cells("cells", space, Svms, SVM_CS), job.task, ranks):
             found.append(Gathered(kernel, selected, chunks, job))
         return found
-    add_cells("cells", space, landmarks.best, (C,))
-    if columns and C < CLEAN:
-        residuals = landmarks.best.residuals(sample.views, job.task[sample.rows])
+    add_cells("cells", space, RidgeOnResiduals, (best_C(space, residuals),))
+    if columns and not clean:
         for column in metric.columns_with_fine_structure(columns.points, residuals, m // NOISY_CELL, MOST_COLUMN_CUTS):
-            add_cells(
-                f"cells along {columns.name(column)}", columns.along(column, np.sqrt(weights)), landmarks.best, (C,)
-            )
+            space = columns.space(weights, column)
+            add_cells(f"cells along {columns.name(column)}", space, RidgeOnResiduals, (best_C(space, residuals),))
     return found
+
+
+def _is_dense(portfolio: Portfolio, sample: Sample) -> bool:
+    return all(view.distances[view.chosen].dense_width(sample.views[view.name]) for view in portfolio.views)
 
 
 def with_cells(
@@ -115,17 +115,19 @@ class _SideBySide:
         self.points = np.hstack(self.parts)
         self.variances = self.points.var(axis=0)
 
-    def space(self, weights: Floats) -> Columns:
+    def space(self, weights: Floats, along: int | None = None) -> Columns:
         """Columns that hardly count are left out of the model."""
-        used = np.flatnonzero(weights * self.variances >= 1e-3 * (weights @ self.variances) / len(weights))
-        functions = tuple(view.distances[view.chosen] for view in self.views)
-        return Columns(functions, used, scale_for(weights, self.variances)[used], np.ones(len(used), np.float32))
-
-    def along(self, column: int, weights: Floats) -> Columns:
-        weights = np.where(np.arange(len(weights)) == column, weights.max(), weights)
-        space = self.space(weights)
-        cut = np.where(space.used == column, 1, TIES).astype(np.float32)
-        return replace(space, cut=cut, variances=self.variances[space.used] * space.scale**2)
+        is_cut = np.arange(len(weights)) == along
+        least = 1e-3 * (weights @ self.variances) / len(weights)
+        weights = np.where(is_cut, np.maximum(weights, least / (self.variances + 1e-30)), weights)
+        used = np.flatnonzero((weights * self.variances >= least) | is_cut)
+        functions, scale = (
+            tuple(view.distances[view.chosen] for view in self.views),
+            scale_for(weights, self.variances)[used],
+        )
+        if along is None:
+            return Columns(functions, used, scale, np.ones(len(used), np.float32))
+        return Columns(functions, used, scale, metric.cut_along(is_cut[used]) / scale, self.variances[used] * scale**2)
 
     def shares(self, weights: Floats) -> Composite:
         return joint(WEIGHTED, self.views, self.parts, scale_for(weights, self.variances))

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from dakm.arrays import Floats, Indices
+from dakm.arrays import Floats, Indices, Mask
 from dakm.large.learners import spread
 from dakm.methods.column_weights import scale_for, squared_gradients, within_a_cell
 from dakm.methods.exponential import exponential_kernel
@@ -15,9 +15,12 @@ from dakm.model.spaces import Rows, Space, take
 from dakm.runtime import Runtime
 
 # The cells that are solved here are small, which is quick, and many, which is steady.
-SMALL_CELL, GRADIENT_ROWS, CELLS_PER_TASK = 300, 100, 25
+SMALL_CELL, CELLS_PER_TASK = 300, 25
+SUBSETS, SUBSET_ROWS = 6, 1500
 MOST_ROUNDS, PATIENCE = 16, 2
-CS = 0.1, 1.0, 10.0, 100.0, 1000.0
+CS = 1.0, 10.0, 100.0, 1000.0
+# From this C on, labels count as clean. On noisy ones the weights sharpen more slowly.
+CLEAN, NOISY_POWER = 10, 0.75
 # Of the residuals' variance, what a column's bins must explain to get cells of their own.
 FINE_STRUCTURE = 0.004
 
@@ -45,25 +48,32 @@ def _errors_by_C(space: Space, item: tuple[Rows, Floats]) -> list[float]:
 def learn_weights(points: Floats, y: Floats, C: float, runtime: Runtime) -> Floats:
     """Column weights from the gradients of ridge fits in small cells, so at the scale at which cells see the data.
 
-    The rounds go on while the leave-one-out error falls.
+    The rounds go on while the leave-one-out error falls. In a small cell noisy labels show mostly their noise, so
+    those are fitted on a few random subsets instead.
     """
     weights, variances, found = np.ones(points.shape[1]), points.var(axis=0), list[tuple[float, Floats]]()
+    subsets = np.array_split(np.arange(min(len(y), SUBSETS * SUBSET_ROWS)), SUBSETS) if C < CLEAN else None
+    per_task = 1 if subsets else CELLS_PER_TASK
     while len(found) < MOST_ROUNDS:
         used = np.flatnonzero(weights * variances > 1e-7 * (weights @ variances))
         scaled = points[:, used] * scale_for(weights[used], variances[used])
-        cells = [(scaled[cell], y[cell]) for cell in small_cells(scaled) if np.ptp(y[cell], axis=0).any()]
-        items = [cells[start : start + CELLS_PER_TASK] for start in range(0, len(cells), CELLS_PER_TASK)]
-        errors, gradients = zip(
-            (0.0, np.zeros(len(used))), *runtime.map(partial(_round, C), items, "weights"), strict=True
-        )
+        cells = [(scaled[cell], y[cell]) for cell in subsets or small_cells(scaled) if np.ptp(y[cell], axis=0).any()]
+        items = [cells[start : start + per_task] for start in range(0, len(cells), per_task)]
+        results = runtime.map(partial(_round, C), items, "weights")
+        errors, gradients = zip((0.0, np.zeros(len(used))), *results, strict=True)
         found.append((sum(errors), weights))
         earlier = [error for error, _ in found[:-PATIENCE]]
         if not np.any(gradients) or (earlier and min(error for error, _ in found[-PATIENCE:]) > 0.997 * min(earlier)):
             break
         weights = np.zeros(len(weights))
-        weights[used] = found[-1][1][used] * np.sum(gradients, axis=0)
+        weights[used] = (found[-1][1][used] * np.sum(gradients, axis=0)) ** (NOISY_POWER if subsets else 1)
         weights /= weights.max()
     return min(found, key=lambda one: one[0])[1]
+
+
+def cut_along(is_column: Mask) -> Floats:
+    """Factors under which cells are cut along one column, and the others only break its ties."""
+    return np.where(is_column, 1, 1e-3).astype(np.float32)
 
 
 def _round(C: float, cells: list[tuple[Floats, Floats]]) -> tuple[float, Floats]:
@@ -71,7 +81,7 @@ def _round(C: float, cells: list[tuple[Floats, Floats]]) -> tuple[float, Floats]
     for points, y in cells:
         points = (points - points.mean(axis=0)) * within_a_cell(points)
         ridge = Ridge.fit(kernel := exponential_kernel(points, points), y, spread(kernel) / C)
-        gradients += squared_gradients(points, kernel, ridge.coef, slice(GRADIENT_ROWS), 0)
+        gradients += squared_gradients(points, kernel, ridge.coef, slice(len(y) // 3 + 1), 0)
         error += float(((ridge.left_out(y) - y) ** 2).sum())
     return error, gradients
 
