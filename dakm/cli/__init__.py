@@ -38,12 +38,14 @@ for position, command in enumerate(COMMANDS):
     app.command(command, sort_key=position)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, *, fork_server: bool = False) -> int:
     """Run a command and return its exit status. What a user can mend ends in a message, not a traceback."""
     spell_out_missing_characters()
     try:
         with stopping_cleanly(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            if fork_server:
+                prefork.start()
             return app(arguments) or 0
     except (DakmError, OSError, MemoryError) as error:
         note(f"Error: {str(error) or 'out of memory'}")
@@ -57,8 +59,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> None:
     """The program. Collecting among the libraries' million lasting objects, on import and at exit, costs a second."""
     gc.set_threshold(100_000)
-    if any(argument.partition("=")[0] == "--workers" for argument in sys.argv):
-        prefork.start()
-    status = main()
+    status = main(fork_server=any(argument.partition("=")[0] == "--workers" for argument in sys.argv))
     gc.freeze()
     sys.exit(status)

@@ -53,18 +53,20 @@ def _notes(model: Estimator) -> list[str]:
         notes.append("No samples were held out in training, so there are no validation scores.")
     if summary.unconverged:
         notes.append(f"The solver stopped short of its tolerance on {count(summary.unconverged, 'problem')}.")
-    return [*notes, *filter(None, [summary.screening_note])]
+    return [*notes, *summary.notes, *filter(None, [summary.screening_note])]
 
 
 def _kernels(model: Estimator) -> Section:
     summary = model.summary_
     if len(summary.kernel_names) == 1:
-        return Section("Kernels", f"There is one kernel, {summary.kernel_names[0]}, so nothing to compare or group.")
+        text = f"There is one kernel, {summary.kernel_names[0]}, so nothing to compare or group."
+        return Section("Kernels", text, tables=[_preparation_table(summary)])
     caption = "Alignment between the kernels: at 1, two say the same about the samples."
     if summary.linkage is not None:
         by = "closest by KL divergence" if SIMILARITIES[model.get_params()["similarity"]].divergences else "most alike"
         caption += f" The tree joins the {by} first.{' Boxes mark the groups.' * is_grouped(summary)}"
-    tables = [Table("Dropped kernels", ["kernel", "why"], list(summary.dropped.items())), _kernel_table(summary)]
+    tables = [Table("Dropped kernels", ["kernel", "why"], list(summary.dropped.items()))]
+    tables += [_kernel_table(summary), _preparation_table(summary)]
     text = f"{count(len(summary.dropped), 'kernel was', 'kernels were')} dropped." if summary.dropped else ""
     text = text or "No kernel was dropped."
     if summary.z is not None:
@@ -83,6 +85,11 @@ def _kernel_table(summary: Summary) -> Table:
     if any(block.support.any() for block in summary.blocks):
         columns["mean weight"] = [f"{weight:.1%}" for weight in summary.kernel_weights.mean(axis=0)]
     return _table("All kernels", columns, first_number)
+
+
+def _preparation_table(summary: Summary) -> Table:
+    rows = [(view, chosen) for view in summary.preparations if (chosen := summary.chosen_for(view))]
+    return Table("What was chosen for each view", ["view", "prepared as, with shares of its weight"], rows)
 
 
 def _table(title: str, columns: dict[str, Any], first_number: int = 1) -> Table:

@@ -1,6 +1,7 @@
 """Writing the page about a model or a sweep."""
 
 import os
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from dakm.errors import InputError
-from dakm.estimators.persistence import load
+from dakm.estimators.persistence import load, read_without_code
 from dakm.report.fitted import summary_of
 from dakm.report.model_page import model_page
 from dakm.report.sweeps import sweep_page
@@ -49,7 +50,7 @@ def write_page(
     where: AbstractContextManager[Runtime] | None,
 ) -> None:
     """`where` is entered only if there are test samples to score."""
-    name, source = _opened(source)
+    name, source = _opened(source, read_without_code if store is None else load)  # Only scoring runs a user's kernel.
     if split is not None and store is None:
         raise InputError("A split needs its store: add --store.")
     check_output(path, REPORT)
@@ -70,11 +71,11 @@ def write_page(
         partial.write_bytes(sealed(page.html().encode(errors="replace")))
 
 
-def _opened(source: Any) -> tuple[str | None, Any]:
+def _opened(source: Any, read_model: Callable[[Path], Any]) -> tuple[str | None, Any]:
     """What a path holds, with its name."""
     if not isinstance(source, str | os.PathLike):
         return None, source
     path = Path(source)
     if not path.exists():
         raise InputError(f"{source} does not exist. Give a model file or a sweep's folder.")
-    return path.resolve().name, read_results(path) if path.is_dir() else load(path)
+    return path.resolve().name, read_results(path) if path.is_dir() else read_model(path)

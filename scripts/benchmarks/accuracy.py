@@ -105,9 +105,9 @@ def multiscale(folder: Path) -> None:
             variance = X[train].var(axis=0, dtype=float)
             mean_distance = 2 * (np.count_nonzero(variance) if data.standardize else variance.sum())
             widths = [
-                MKLClassifier(weighting="average", kernel_params={"gamma": 2.0**j / mean_distance}, **shared).fit(
-                    X[train], data.y[train]
-                )
+                MKLClassifier(
+                    "rbf", weighting="average", kernel_params={"gamma": 2.0**j / mean_distance}, **shared
+                ).fit(X[train], data.y[train])
                 for j in sorted(range(-3, 6), key=abs)
             ]
             models = (

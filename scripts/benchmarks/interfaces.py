@@ -60,7 +60,7 @@ def measure(shape: Shape, folder: Path) -> tuple[list[str], list[str]]:
     np.save(splits := folder / "splits.npy", np.repeat(["train", "test"], [m, NEW]))
     (folder / "sweep.toml").write_text(SWEEP)
     runs = [
-        dakm("build", store, "--features", features, "--labels", labels, "--splits", splits),
+        dakm("build", store, "--features", features, "--kernel", "rbf", "--labels", labels, "--splits", splits),
         dakm("train", store, "-o", model),
         dakm("evaluate", model, store),
         dakm("predict", model, store, "-o", folder / "predictions.csv"),
@@ -68,7 +68,7 @@ def measure(shape: Shape, folder: Path) -> tuple[list[str], list[str]]:
         dakm("report", model, "-o", folder / "report.html"),
         dakm("sweep", folder / "sweep.toml", "-o", folder / "sweep"),
     ]
-    from_features, fitted = timed(partial(AKMClassifier().fit, train, y[:m]))
+    from_features, fitted = timed(partial(AKMClassifier("rbf").fit, train, y[:m]))
     kernels = [rbf_kernel(view, gamma=0.5 / float(view.var(axis=0).sum())) for view in train.values()]
     seconds = (
         from_features,
