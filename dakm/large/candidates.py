@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from dakm.arrays import Floats, Indices
+from dakm.kernels.automatic import MANY_COLUMNS
 from dakm.kernels.composite import Composite
 from dakm.large import metric
 from dakm.large.cells import CellBlock, plan_cutting
@@ -44,15 +45,8 @@ def large_candidates(
     job: Job,
 ) -> list[Candidate]:
     """`kernels` are over all views, the most promising first. `portfolio` is given if their columns can be weighted."""
-    some, m = slice(landmark_count(len(job.task))), len(job.task)
-    smooth = [
-        Landmarks(name, kernel, sample.rows[some], take(sample.views, some), chunks, job)
-        for name, kernel in zip(("landmarks", "wide landmarks"), kernels, strict=False)
-    ]
-    kernel, landmarks = kernels[0], min(smooth, key=lambda one: one.error)
-    found: list[Candidate] = [*smooth, Priors(job.grid)]
+    m, kernel = len(job.task), kernels[0]
     columns = _SideBySide(portfolio, sample) if portfolio and _is_dense(portfolio, sample) else None
-    residuals = landmarks.best.residuals(sample.views, job.task[sample.rows]).astype(np.float32)
 
     def best_C(space: Space, y: Floats) -> float:
         return metric.best_C(space, sample.views, y, job.runtime)
@@ -64,6 +58,16 @@ def large_candidates(
         weights = metric.learn_weights(columns.points, sample.y, min(C, 30), job.runtime)
         space, shares = columns.space(weights), columns.shares(weights)
     clean = best_C(space, sample.y) >= metric.CLEAN
+    svms = clean and not job.task.prefers_ridge
+
+    # Beside SVMs, which do not build on them, landmarks add little.
+    some = slice(landmark_count(m) // (3 if svms else 1))
+    smooth = [
+        Landmarks(name, one, sample.rows[some], take(sample.views, some), chunks, job)
+        for name, one in zip(("landmarks", "wide landmarks"), kernels[: 1 if svms else 2], strict=False)
+    ]
+    landmarks = min(smooth, key=lambda one: one.error)
+    found: list[Candidate] = [*smooth, Priors(job.grid)]
 
     def add_cells(name: str, space: Space, learner: type[Learner], Cs: tuple[float, ...]) -> CellBlock:
         positions, size = nearest_positions(Cs, job.grid), cell_size or (CELL if clean else NOISY_CELL)
@@ -72,10 +76,11 @@ def large_candidates(
         found.append(block := CellBlock(name, cutting, positions, shares, chunks, job))
         return block
 
-    if clean and not job.task.prefers_ridge:
+    if svms:
         if selected := selected_by(add_cells("cells", space, Svms, SVM_CS), job.task, ranks):
             found.append(Gathered(kernel, selected, chunks, job))
         return found
+    residuals = landmarks.best.residuals(sample.views, job.task[sample.rows]).astype(np.float32)
     add_cells("cells", space, RidgeOnResiduals, (best_C(space, residuals),))
     if columns and not clean:
         for column in metric.columns_with_fine_structure(columns.points, residuals, m // NOISY_CELL, MOST_COLUMN_CUTS):
@@ -111,7 +116,12 @@ class _SideBySide:
     """The prepared columns of all views in the sample."""
 
     def __init__(self, portfolio: Portfolio, sample: Sample) -> None:
-        self.views, self.parts = side_by_side(replace(portfolio, features=sample.views))
+        # Weights can shrink one of a few columns, but not find one that its unit has hidden.
+        views = tuple(
+            view if sample.views[view.name].shape[1] > MANY_COLUMNS else replace(view, chosen=view.closest("z-scores"))
+            for view in portfolio.views
+        )
+        self.views, self.parts = side_by_side(replace(portfolio, views=views, features=sample.views))
         self.points = np.hstack(self.parts)
         self.variances = self.points.var(axis=0)
 
