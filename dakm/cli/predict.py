@@ -1,5 +1,6 @@
 """`dakm predict`: a model's answers for a store's samples, or for new ones."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,6 @@ def predict(
         Print JSON.
     """
     import numpy as np
-    import pandas as pd
 
     from dakm.estimators.persistence import load
     from dakm.readers import read_new_samples
@@ -61,7 +61,7 @@ def predict(
     from dakm.storage.store import Store
     from dakm.storage.tables import write_csv
     from dakm.workflow.files import file_samples
-    from dakm.workflow.predictions import prediction_columns
+    from dakm.workflow.predictions import in_parts, prediction_columns
     from dakm.workflow.stored import rows_to_predict, store_logits
 
     files = [*(kernels or ()), *(distances or ()), *(features or ())]
@@ -72,25 +72,27 @@ def predict(
     check_output(output, PREDICTIONS, inputs=[model, *(parse(file)[1] for file in files)])
     estimator = load(model)
     columns = prediction_columns(estimator, coverage)
-    with where.runtime() as runtime:
+    with where.runtime() as runtime, runtime.local() if files else nullcontext(runtime) as used:
         if store:
             opened = Store(store)
             rows = np.arange(opened.n_samples) if all else rows_to_predict(estimator, opened, split)
-            logits, ids = store_logits(estimator, opened, rows, runtime), opened.vector("ids")
+            count, ids = len(rows), opened.vector("ids")
             keys = {"row": rows + 1} if ids is None else {"id": ids[rows]}
+
+            def score(some: Any) -> Any:
+                return store_logits(estimator, opened, rows[some], used)
         else:
-            with runtime.local() as local:
-                given: dict[str, Any] = {
-                    "kernels": kernels or (),
-                    "distances": distances or (),
-                    "features": features or (),
-                }
-                dataset = read_new_samples(
-                    **given, scratch=runtime.scratch.folder(), id_column=id_column, **estimator.inputs_.reading_hints()
-                )
-                logits = estimator.scores_in(local, file_samples(estimator, dataset))
-                keys = {} if dataset.ids is None else {"id": dataset.ids}
-    write_csv(pd.concat([pd.DataFrame(keys), columns.table(logits)], axis=1), output)
+            given: dict[str, Any] = {"kernels": kernels or (), "distances": distances or (), "features": features or ()}
+            dataset = read_new_samples(
+                **given, scratch=runtime.scratch.folder(), id_column=id_column, **estimator.inputs_.reading_hints()
+            )
+            new = file_samples(estimator, dataset)
+            count, keys = dataset.n_samples, {} if dataset.ids is None else {"id": dataset.ids}
+
+            def score(some: Any) -> Any:
+                return estimator.scores_in(used, new.on_rows(some))
+
+        write_csv(in_parts(columns, score, keys, count), output)
     if json:
-        return as_json({"predictions": str(output), "samples": len(logits)})
-    say(f"Wrote {len(logits):,} predictions to {output}{columns.remark}.")
+        return as_json({"predictions": str(output), "samples": count})
+    say(f"Wrote {count:,} predictions to {output}{columns.remark}.")

@@ -12,6 +12,7 @@ from dakm.estimators.base import Estimator
 from dakm.estimators.families import AKM, MKL, documented
 from dakm.estimators.ids import in_order_of
 from dakm.estimators.labels import Labelled, read_labels
+from dakm.estimators.lazy_output import lazy_for_dask
 from dakm.estimators.new_input import index_of_input
 from dakm.estimators.parameters import make_settings
 from dakm.tasks import Binary, Task
@@ -41,11 +42,13 @@ class Classifier(ClassifierMixin, Estimator):
     classes_: Any
     no_and_yes_: Any  # what multi-label `y` was written in
 
+    @lazy_for_dask
     def decision_function(self, X: Any) -> Floats:
         """Calibrated logits, or raw SVM scores if `cv=None`: (samples,) for two classes, else (samples, classes)."""
         logits = self._scores(X)
         return logits[:, 0] if logits.shape[1] < len(self.classes_) else logits
 
+    @lazy_for_dask
     def predict(self, X: Any) -> Any:
         """One class per sample, or for multi-label targets (samples, labels) of 0 and 1."""
         logits = self._scores(X)
@@ -53,6 +56,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self.classes_[found] if found.ndim == 1 else self.no_and_yes_[found]
 
     @available_if(lambda self: self.cv is not None)
+    @lazy_for_dask
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities, (samples, classes)."""
         logits = self._scores(X)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import dask
 import numpy as np
+from dask.core import flatten
 
 from dakm.arrays import Floats
 from dakm.errors import InputError
@@ -19,20 +20,29 @@ HEAD = 10_000
 class ChunkedArray:
     """A Dask or zarr array, of which only the rows that are asked for are read."""
 
-    def __init__(self, array: Any) -> None:
-        self.array, self.shape = array, array.shape
+    def __init__(self, array: Any, is_part: bool = False) -> None:
+        self.array, self.shape, self.is_part = array, array.shape, is_part
 
     def __getitem__(self, rows: Any) -> Floats:
         if not dask.is_dask_collection(self.array):
             return self.array.oindex[rows]
-        part = self.array[rows]
-        # Within a task, a few chunks are best computed on the spot, unless a cluster holds them.
-        held = any(hasattr(value, "client") for value in dict(part.dask).values()) if isinstance(rows, slice) else True
-        return np.asarray(part.compute(scheduler=None if held else "synchronous"))
+        if not self.is_part:
+            return np.asarray(self.array[rows].compute())
+        # A task computes its chunks on the spot: other tasks might never get a thread. Persisted ones are fetched.
+        array, graph = self.array, dict(self.array.dask)
+        if persisted := {key: value for key, value in graph.items() if hasattr(value, "bind_client")}:
+            from distributed import get_client
+
+            graph |= zip(persisted, get_client().get(persisted, list(persisted)), strict=True)
+        return np.asarray(type(array)(graph, array.name, array.chunks, array.dtype).compute(scheduler="sync"))[rows]
 
     def part(self, rows: slice) -> Self | None:
         """Some rows, without the graph of the others."""
-        return type(self)(dask.optimize(self.array[rows])[0]) if dask.is_dask_collection(self.array) else None
+        if not dask.is_dask_collection(self.array):
+            return None
+        own = self.array[rows]
+        graph = own.dask.cull(set(flatten(own.__dask_keys__())))
+        return type(self)(type(own)(dict(graph), own.name, own.chunks, own.dtype), is_part=True)
 
 
 def is_lazy(X: Any) -> bool:
@@ -70,7 +80,7 @@ def _numbers(frame: Any, origin: str, training: bool) -> tuple[Any, dict[int, tu
 
     words = [at for at, kind in enumerate(frame.dtypes) if kind.kind not in "biufmM"]
     if words and training:
-        head = frame.head(HEAD)
+        head = frame.partitions[0].compute().head(HEAD)
         words = [at for at in words if column_levels(f"{head.columns[at]!r} of {origin}", head.iloc[:, at]) is not None]
     distinct = dask.compute(*(frame[frame.columns[at]].drop_duplicates() for at in words))
     categories = dict(zip(words, map(all_levels, distinct), strict=True))

@@ -1,7 +1,7 @@
 """Matching new samples to a model, whether they come from Python, from files or from a store."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,10 @@ class NewSamples:
     @property
     def names(self) -> list[str]:
         return [*(name for kernels in self.ready for name in kernels.matrices), *(self.tables or ())]
+
+    def on_rows(self, rows: Indices) -> "NewSamples":
+        tables = self.tables and {name: table.on_rows(rows) for name, table in self.tables.items()}
+        return replace(self, ready=[one.replace(rows=one.rows[rows]) for one in self.ready], tables=tables)
 
 
 def match(new: NewSamples, model: Model, inputs: Inputs, dropped: Collection[str] = ()) -> KernelArray:

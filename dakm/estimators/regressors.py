@@ -14,6 +14,7 @@ from dakm.estimators.base import Estimator
 from dakm.estimators.families import AKM, MKL, documented
 from dakm.estimators.ids import in_order_of
 from dakm.estimators.labels import Labelled
+from dakm.estimators.lazy_output import lazy_for_dask
 from dakm.estimators.new_input import index_of_input
 from dakm.estimators.parameters import make_method, make_settings
 from dakm.estimators.targets import read_targets
@@ -45,11 +46,13 @@ class Regressor(RegressorMixin, Estimator):
     target_mean_: Floats | float  # in the shape of one sample's `y`
     target_scale_: Floats | float
 
+    @lazy_for_dask
     def predict(self, X: Any) -> Floats:
         """(samples,), or (samples, targets) if `y` had two dimensions."""
         return self.in_units(self._scores(X)).reshape(-1, *np.shape(self.target_mean_))
 
     @available_if(lambda self: self.cv is not None)
+    @lazy_for_dask
     def predict_interval(self, X: Any, coverage: float = COVERAGE) -> Floats:
         """Limits that hold this share of new samples' values: the shape of `predict`, and a last axis of low and high.
 

@@ -22,7 +22,7 @@ from dakm.training.basis import Basis
 from dakm.training.job import Job
 
 # The sample's rows, unless they would have more than that many entries. Regions are cut from it, so it must grow too.
-SAMPLE_ROWS, SAMPLE_ENTRIES, ROWS_PER_SAMPLED = 60_000, 2**23, 1000
+SAMPLE_ROWS, SAMPLE_ENTRIES, ROWS_PER_SAMPLED = 120_000, 2**23, 1000
 ALIGNED_ROWS, ANCHORS = 2000, 48
 
 

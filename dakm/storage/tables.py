@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,9 @@ def as_text(cell: Any) -> Any:
     return FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell
 
 
-def write_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    safe = table.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(as_text))
+def write_csv(table: pd.DataFrame | Iterable[pd.DataFrame], path: str | os.PathLike[str]) -> None:
+    """Write a table, or its parts as they come."""
     with replacing(path) as partial:
-        safe.rename(columns=as_text).to_csv(partial, index=False)
+        for at, part in enumerate([table] if isinstance(table, pd.DataFrame) else table):
+            safe = part.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(as_text))
+            safe.rename(columns=as_text).to_csv(partial, index=False, header=not at, mode="a" if at else "w")

@@ -1,16 +1,20 @@
 """The table that `dakm predict` writes. `storage/outputs.py` recognises it by these columns."""
 
 import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dakm.arrays import Floats
+from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
 from dakm.estimators.classifiers import Classifier
 from dakm.estimators.regressors import COVERAGE, Regressor
 from dakm.storage.outputs import INTERVAL_COLUMNS
+
+# The scores that are held at a time.
+PART_ENTRIES = 2**21
 
 
 class ClassColumns:
@@ -56,3 +60,14 @@ class TargetColumns:
 def prediction_columns(estimator: Any, coverage: float | None) -> ClassColumns | TargetColumns:
     """It checks `coverage`, so it is made before any sample is scored."""
     return (TargetColumns if isinstance(estimator, Regressor) else ClassColumns)(estimator, coverage)
+
+
+def in_parts(
+    columns: ClassColumns | TargetColumns, score: Callable[[Indices], Floats], keys: dict[str, Any], count: int
+) -> Iterator[pd.DataFrame]:
+    """The table for `count` samples, a run of rows at a time. `keys` are its first columns."""
+    step = max(PART_ENTRIES // len(columns.estimator.outcome_names()), 1)
+    for start in range(0, count, step):
+        rows = np.arange(start, min(start + step, count))
+        own = pd.DataFrame({name: values[rows] for name, values in keys.items()})
+        yield pd.concat([own, columns.table(score(rows))], axis=1)

@@ -31,3 +31,11 @@ def test_held_out_predictions_are_those_of_fits_without_the_rows(seed):
 def test_an_indefinite_kernel_gets_a_larger_ridge():
     K = np.float32([[1, 2], [2, 1]])
     assert (np.sign(Ridge.fit(K, np.float32([[1], [-1]]), 0.01).coef[:, 0]) == [1, -1]).all()
+
+
+@pytest.mark.parametrize("kept", [1, 40, 59])
+def test_the_last_rows_are_predicted_as_by_a_fit_without_them(kept):
+    rng, rows = np.random.default_rng(kept), np.arange(60)
+    K, y, penalty = gaussian(rng.normal(size=(60, 3))), np.float32(rng.normal(size=(60, 2))), rng.uniform(0.05, 1, 60)
+    expected = by_the_bordered_system(K, y, penalty, rows[:kept], rows[kept:])
+    assert_allclose(Ridge.fit(K, y, penalty).without_last(y, kept), expected, atol=2e-3)

@@ -217,7 +217,7 @@ def test_headers_that_claim_too_much(build):
     with zipfile.ZipFile("a.npz", "w") as archive:
         archive.writestr("K.npy", header.getvalue())
     with h5py.File("a.h5", "w") as file:
-        file.create_dataset("huge", (10**8, 10**8), "f4", chunks=(8, 8))
+        file.create_dataset("huge", (10**9, 10**9), "f4", chunks=(8, 8))
         file.create_dataset("unfilled", (10**5, 10**5), "f4", chunks=(8, 8))
     for argument, message in {"a.npz": "cut short", "a.h5:huge": "limit", "a.h5:unfilled": "no data"}.items():
         with pytest.raises(InputError, match=message):

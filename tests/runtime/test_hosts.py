@@ -19,6 +19,7 @@ VIEWS = ["--features", "a.npy", "b.npy", "c.npy", "d.npy", "--labels", "y.npy"]
 # The arguments of `dakm build` and `dakm train`, and the step in which hosts go and come.
 CASES = {
     "exact": {"build": [*VIEWS, "--kernel", "rbf"], "train": [], "phase": "select"},
+    "cells": {"build": VIEWS, "train": ["--cell-size", "100"], "phase": "cells"},
 }
 
 
