@@ -49,7 +49,9 @@ def start(title: str) -> None:
 
 
 def nystroem(X: Any, y: Any, new: Any, truth: Any) -> None:
-    model = make_pipeline(StandardScaler(), Nystroem(n_components=1000, random_state=0), RidgeClassifier(0.01, copy_X=False))
+    model = make_pipeline(
+        StandardScaler(), Nystroem(n_components=1000, random_state=0), RidgeClassifier(0.01, copy_X=False)
+    )
     measure("`Nystroem`, 1,000 components, and ridge", model, np.float32(X), y, np.float32(new), truth)
 
 
@@ -62,7 +64,10 @@ def lightgbm(kind: str, **parameters: Any) -> Any:
 def stopped_early(kind: str, X: Any, y: Any, new: Any, truth: Any) -> None:
     from lightgbm import early_stopping
 
-    held, model = np.random.default_rng(0).random(len(y)) < 0.05, lightgbm(kind, n_estimators=3000, num_leaves=255, learning_rate=0.05)
+    held, model = (
+        np.random.default_rng(0).random(len(y)) < 0.05,
+        lightgbm(kind, n_estimators=3000, num_leaves=255, learning_rate=0.05),
+    )
     fit = {"eval_set": [(X[held], y[held])], "callbacks": [early_stopping(50, verbose=False)]}
     measure("LightGBM, 255 leaves, stopped early", model, X[~held], y[~held], new, truth, **fit)
 
@@ -119,7 +124,9 @@ def growth(folder: Path) -> None:
     views, y, new, truth = split("flights3m", folder)
     order = np.random.default_rng(0).permutation(len(y))
     for rows in (order[:count] for count in (30_000, 100_000, 300_000, 1_000_000, len(y))):
-        measure(f"{len(rows):,}", AKMClassifier(), {key: view[rows] for key, view in views.items()}, y[rows], new, truth)
+        measure(
+            f"{len(rows):,}", AKMClassifier(), {key: view[rows] for key, view in views.items()}, y[rows], new, truth
+        )
 
 
 def two_workers(folder: Path) -> None:
@@ -136,7 +143,9 @@ def two_workers(folder: Path) -> None:
 
 def _on_workers(title: str, *arguments: Any) -> Any:
     header(title, "test error, %", "fit", "client GB", "worker GB", "workers started")
-    run = python("-m", "benchmarks.large_on_workers", *arguments, env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])})
+    run = python(
+        "-m", "benchmarks.large_on_workers", *arguments, env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    )
     row(run.json["error"], duration(run.json["seconds"]), f"{run.client:.2f}", f"{run.worker:.2f}", run.workers)
     return run
 
