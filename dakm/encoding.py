@@ -1,5 +1,6 @@
 """Categories and empty cells: a table's columns become numbers, by what its training rows hold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -9,6 +10,7 @@ import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, Indices, is_sparse
 from dakm.errors import InputError, listing
+from dakm.kernels.imputation import absent_rows
 from dakm.kernels.sources import as_slice
 from dakm.kernels.tables import LazyRows, Table, in_memory
 
@@ -32,6 +34,8 @@ class Encoding:
             return cls(np.zeros(0))
         step = -(-len(rows) * max(table.features.shape[1], 1000) // (1000 * ENOUGH_ROWS))
         training = table.features[as_slice(rows[::step])]
+        if (absent := absent_rows(training)).any() and not absent.all():
+            training = training[~absent]
         numbers = np.delete(training, list(table.categories), axis=1) if table.categories else training
         notes, gaps = [], np.isnan(numbers) if np.isnan(numbers.min(initial=0)) else None
         if gaps is None:
@@ -49,15 +53,19 @@ class Encoding:
             notes.append(f"encoded the categories of {listing(names)}")
         return cls(fill.astype(float), categories, " and ".join(notes) or None)
 
-    def apply(self, table: Table) -> Features:
-        """The table's features, encoded at once if they are in memory, and otherwise as their rows are read."""
+    def encoder(self, table: Table) -> Callable[[Features], Features]:
+        """What encodes some rows of the table's features."""
         trained, codes = dict(self.categories), {}
         for at in sorted({*trained, *table.categories}):
             codes[at] = _recoding(table, at, trained.get(at))
-        change = partial(_encode, self, codes)
+        return partial(_encode, self, codes)
+
+    def apply(self, table: Table) -> Features:
+        """The table's features, encoded at once if they are in memory, and otherwise as their rows are read."""
+        change = self.encoder(table)
         if in_memory(table.features):
             return change(table.features)
-        extra = sum(len(levels) - 1 for levels in trained.values())
+        extra = sum(len(levels) - 1 for _, levels in self.categories)
         return LazyRows(table.features, change, table.features.shape[1] + extra)
 
 

@@ -1,11 +1,11 @@
 """The method, step by step. Each step has a file in `steps/`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from dakm.arrays import Indices
+from dakm.arrays import Floats, Indices
 from dakm.engine.placement import place_once
 from dakm.kernels.functions import KernelFunction
 from dakm.large import look
@@ -48,6 +48,7 @@ class Trained:
     model: Model
     summary: Summary
     functions: dict[str, KernelFunction]  # of the model's matrices that come from features
+    means: dict[str, Floats] = field(default_factory=dict)  # by ready matrix, a row for a new sample that lacks it
 
 
 def train(given: TrainingSet, method: Method, job: Job) -> Trained:
@@ -80,7 +81,9 @@ def train(given: TrainingSet, method: Method, job: Job) -> Trained:
 
     assembled = assemble(basis, final, combined, job)
     summary = summarise(screened, groups, validated, final, combined, assembled, portfolio, job)
-    return Trained(assembled.model, summary, prepared.functions | assembled.functions)
+    ready = given.kernels.matrices if given.has_stored_matrices or not given.only_features else []
+    means = {name: row for name, row in aligned.row_means().items() if name in ready}
+    return Trained(assembled.model, summary, prepared.functions | assembled.functions, means)
 
 
 def train_on_many(given: TrainingSet, ranks: Indices, method: Method, job: Job) -> Trained:

@@ -1,7 +1,7 @@
 """Benchmarks, each beside its peer in the same run. They print Markdown tables.
 
 python scripts/benchmark.py [speed] [--only CASE...]
-python scripts/benchmark.py accuracy | defaults | regression | large | scale | commands | interfaces [--only CASE...]
+python scripts/benchmark.py accuracy | defaults | regression | missing | large | scale | commands | interfaces [--only CASE...]
 """
 
 import argparse
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from data_sets import data_folder
 
-SUITES = ("speed", "accuracy", "defaults", "regression", "large", "scale", "commands", "interfaces")
+SUITES = ("speed", "accuracy", "defaults", "regression", "missing", "large", "scale", "commands", "interfaces")
 
 
 def main() -> None:

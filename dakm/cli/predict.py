@@ -20,6 +20,7 @@ def predict(
     kernels: Several = None,
     distances: Several = None,
     features: Several = None,
+    without: Several = None,
     id_column: str | None = None,
     coverage: float | None = None,
     json: Flag = False,
@@ -45,6 +46,8 @@ def predict(
         Files of distances, likewise.
     features
         Files of the new samples' features, named as in training.
+    without
+        Views or kernels of the model that these samples lack.
     id_column
         The column of sample ids, where dakm cannot tell.
     coverage
@@ -80,13 +83,13 @@ def predict(
             keys = {"row": rows + 1} if ids is None else {"id": ids[rows]}
 
             def score(some: Any) -> Any:
-                return store_logits(estimator, opened, rows[some], used)
+                return store_logits(estimator, opened, rows[some], used, without or ())
         else:
             given: dict[str, Any] = {"kernels": kernels or (), "distances": distances or (), "features": features or ()}
             dataset = read_new_samples(
                 **given, scratch=runtime.scratch.folder(), id_column=id_column, **estimator.inputs_.reading_hints()
             )
-            new = file_samples(estimator, dataset)
+            new = file_samples(estimator, dataset, without or ())
             count, keys = dataset.n_samples, {} if dataset.ids is None else {"id": dataset.ids}
 
             def score(some: Any) -> Any:

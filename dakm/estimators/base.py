@@ -20,6 +20,7 @@ from dakm.estimators.inputs import Inputs
 from dakm.estimators.labels import Labelled
 from dakm.estimators.lazy_input import is_lazy
 from dakm.estimators.matching import NewSamples, match
+from dakm.estimators.missing import warn_of_narrow_intervals
 from dakm.estimators.new_input import new_samples
 from dakm.estimators.outliers import warn_of_outliers
 from dakm.estimators.parameters import make_method
@@ -107,15 +108,20 @@ class Estimator(BaseEstimator):
         settings = self.settings(type(labelled.task), labelled.classes, len(labelled.task))
         order = given.stored_order(labelled.rows)
         rows, task = labelled.rows[order], labelled.task[order]
-        training = given.training_set(rows)
+        training = given.training_set(rows, runtime)
         method = make_method(vars(self), self.combiner())
         folding = Folding(self.cv, rows, labelled.y, groups)
         trained = train(*plan(training, task, folding, method, settings, runtime))
 
         model, summary = _renumbered(
-            trained.model, replace(trained.summary, notes=given.notes + trained.summary.notes), rows
+            trained.model,
+            replace(trained.summary, notes=given.notes + trained.summary.notes, missing=given.missing),
+            rows,
         )
-        self._adopt(model, summary, given.remembered(model.support, trained.functions), labelled.attributes)
+        support = trained.model.support[np.argsort(rows[trained.model.support])]
+        means = {name: row[support].astype(np.float32) for name, row in trained.means.items()}
+        inputs = replace(given.remembered(model.support, trained.functions), means=means)
+        self._adopt(model, summary, inputs, labelled.attributes)
         _warn(model, summary, self.nothing_learned)
         return self
 
@@ -123,6 +129,7 @@ class Estimator(BaseEstimator):
         """Calibrated scores (samples, columns), in a runtime that is open already."""
         found = scores(self.model_, match(new, self.model_, self.inputs_, self.dropped_kernels_), runtime)
         warn_of_outliers(new, self.model_, self.inputs_)
+        warn_of_narrow_intervals(new, self.model_, self.inputs_, self.summary_)
         return found
 
     def scoring_name(self) -> str:

@@ -1,14 +1,18 @@
 """What a model remembers of its input, so that new samples can be matched to it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from dakm.arrays import Features, Indices
+from dakm.arrays import Features, Floats, Indices
 from dakm.encoding import Encoding
 from dakm.kernels.custom import Custom
 from dakm.kernels.functions import KernelFunction
+from dakm.kernels.imputation import Donors
 
 Header = tuple[str, ...] | None
 
@@ -36,6 +40,7 @@ class View:
     columns: Indices | None = None  # where the view lies in X, if X was one table
     column_names: Header = None
     encoding: Encoding | None = None  # `support` is encoded, and `width` and the names are from before that
+    absent: Indices | None = None  # the support vectors that lack the view, whose rows were predicted
 
     @property
     def encoded_names(self) -> Header:
@@ -53,6 +58,7 @@ class Inputs:
     views: dict[str, View] = field(default_factory=dict)
     origin: Origin | None = None
     ids: np.ndarray | None = None  # of the training samples
+    means: dict[str, Floats] = field(default_factory=dict)  # by ready matrix, a sample without it × the support vectors
 
     def __str__(self) -> str:
         origin = self.origin
@@ -69,5 +75,40 @@ class Inputs:
         }
 
     @property
+    def numeric_views(self) -> dict[str, View]:
+        """Those that dakm compares itself, and so can predict from each other."""
+        own = {function.view for function in self.own_functions}
+        return {name: view for name, view in self.views.items() if name not in own}
+
+    @cached_property
+    def donors(self) -> Donors:
+        """What new samples' missing views are predicted from."""
+        support, absent = {name: view.support for name, view in self.numeric_views.items()}, {}
+        for name, view in self.numeric_views.items():
+            absent[name] = np.isin(np.arange(view.support.shape[0]), () if view.absent is None else view.absent)
+        return Donors(support, absent)
+
+    @property
     def own_functions(self) -> list[Custom]:
         return [function for function in self.functions.values() if isinstance(function, Custom)]
+
+
+def from_one_table(views: Iterable[View]) -> bool:
+    """Whether a column's name means the same in all views, as it does not in two layers with the same genes."""
+    seen: dict[str, set[int]] = {}
+    for view in views:
+        if view.column_names is None:
+            return False
+        own: dict[str, set[int]] = {}
+        for name, values in zip(view.column_names, fingerprints(view.support), strict=True):
+            own.setdefault(name, set()).add(values)
+        if any(seen.setdefault(name, values) != values for name, values in own.items()):
+            return False
+    return True
+
+
+def fingerprints(features: Features) -> list[int]:
+    """A number for each column, which equal columns share."""
+    if sp.issparse(features):
+        return [hash(value) for value in (features.T @ np.random.default_rng(0).random(features.shape[0])).tolist()]
+    return [hash(column.tobytes()) for column in features.T]

@@ -13,10 +13,15 @@ from dakm.estimators.kernels import HOW
 from dakm.kernels.checks import CheckedSource
 from dakm.kernels.feature_source import FeatureSource
 from dakm.kernels.functions import KernelFunction
+from dakm.kernels.gaps import filled
+from dakm.kernels.imputation import Completed, Incomplete, absent_rows, refuse_viewless
 from dakm.kernels.lazy import KernelArray
 from dakm.kernels.sources import JoinedSource, KernelSource
-from dakm.kernels.tables import Table, part
+from dakm.kernels.tables import Table, in_memory, part
 from dakm.model.expansion import Model
+
+Ready = dict[str, tuple[str, KernelArray]]
+"""By a matrix's name in training: its name as it was given, and the kernels that hold it."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class NewSamples:
     ready: Sequence[KernelArray] = ()  # kernels or distances, new samples × training samples
     tables: Mapping[str, Table] | None = None  # features, by view
     named: bool = True  # False if the names are not the user's
+    shuffled: bool = False  # Then a sample may be left without any view.
 
     @property
     def names(self) -> list[str]:
@@ -37,8 +43,8 @@ class NewSamples:
 def match(new: NewSamples, model: Model, inputs: Inputs, dropped: Collection[str] = ()) -> KernelArray:
     """The model's kernels between the new samples and its support vectors. Those that were `dropped` may be absent."""
     wanted = list(dict.fromkeys(kernel.matrix for kernel in model.kernels))
-    offered = [(name, kernels) for kernels in new.ready for name in kernels.matrices]
-    columns = {id(kernels): _training_columns(kernels, inputs, len(wanted))[model.support] for kernels in new.ready}
+    arrays = [kernels.replace(columns=_training_columns(kernels, inputs, len(wanted))) for kernels in new.ready]
+    offered = [(name, kernels) for kernels in arrays for name in kernels.matrices]
     ready, tables = dict(zip(new.names, offered, strict=False)), dict(new.tables or {})
     expected = list(inputs.views) if tables else wanted
     # Inputs go by position if one side has no names, unless they bear those that dakm gave in training.
@@ -57,21 +63,37 @@ def match(new: NewSamples, model: Model, inputs: Inputs, dropped: Collection[str
         names = [inputs.functions[name].view if name in inputs.functions else name for name in wanted if name in needed]
         raise _other_names(list(dict.fromkeys(names)), new.names)
 
+    ready = _filled(ready, new, model, inputs)
     parts: dict[str, tuple[KernelSource, str, Indices, Indices]] = {}
     for kernel in model.kernels:
         if kernel.matrix in ready:
             own, given = ready[kernel.matrix]
-            parts[kernel.matrix] = _checked(given, own, kernel.from_distance), own, given.rows, columns[id(given)]
+            support = given.columns[model.support]
+            parts[kernel.matrix] = _checked(given, own, kernel.from_distance), own, given.rows, support
     if functions:
-        source = _from_features(functions, tables, inputs.views)
+        source = _from_features(functions, tables, inputs, not ready and not new.shuffled)
         parts |= {name: (source, name, np.arange(source.shape[0]), np.arange(source.shape[1])) for name in functions}
     if not all(len(rows) for _, _, rows, _ in parts.values()):
         raise InputError("X has no samples to predict.")
     if len(new.ready) == 1 and new.ready[0].source.stored and not functions:  # Then it is read along its tiles.
-        return new.ready[0].replace(kernels=model.kernels, columns=columns[id(new.ready[0])])
+        return new.ready[0].replace(kernels=model.kernels, columns=arrays[0].columns[model.support])
     if set(parts) == set(functions):
         return KernelArray(source, model.kernels).replace(views=source.left)
     return KernelArray(JoinedSource(parts), model.kernels)
+
+
+def _filled(ready: Ready, new: NewSamples, model: Model, inputs: Inputs) -> Ready:
+    """A sample that lacks a matrix gets the means that training left."""
+    found, absent = dict(ready), {}
+    for name, (own, given) in ready.items():
+        if name in inputs.means and not given.source.stored:
+            means = np.zeros(given.source.shape[1])
+            means[given.columns[model.support]] = inputs.means[name]
+            found[name] = own, filled(given, given.columns, {own: means})
+        absent[name] = np.isin(given.rows, found[name][1].source.absent(own))
+    if absent and not new.tables and not new.shuffled:
+        refuse_viewless(absent, np.arange(len(new.ready[0])))
+    return found
 
 
 def _other_names(wanted: list[str], offered: list[str]) -> InputError:
@@ -120,13 +142,23 @@ def _training_columns(given: KernelArray, inputs: Inputs, count: int) -> Indices
 
 
 def _from_features(
-    functions: Mapping[str, KernelFunction], tables: Mapping[str, Table], views: Mapping[str, View]
+    functions: Mapping[str, KernelFunction], tables: Mapping[str, Table], inputs: Inputs, only_input: bool
 ) -> FeatureSource:
-    left = {}
+    views, numeric, left = inputs.views, inputs.numeric_views, {}
+    tables = {name: with_training_columns(table, views[name]) for name, table in tables.items()}
+    given = {name: table.features for name, table in tables.items() if name in numeric}
+    encoders = {name: one.encoder(tables[name]) if (one := views[name].encoding) else _as_it_is for name in given}
+    samples = Incomplete(given, encoders, inputs.donors, only_input and len(given) == len(tables))
     for name, table in tables.items():
-        own = [function for function in functions.values() if function.view == name]
-        left[name] = _Checked(as_in_training(table, views[name]), own)
+        features = as_in_training(replace(table, column_names=views[name].column_names), views[name])
+        if name in given and (not in_memory(given[name]) or absent_rows(given[name]).any()):
+            features = Completed(samples, name, features.shape[1])
+        left[name] = _Checked(features, [function for function in functions.values() if function.view == name])
     return FeatureSource(functions, left, {name: views[name].support for name in left})
+
+
+def _as_it_is(features: Features) -> Features:
+    return features
 
 
 class _Checked:

@@ -1,22 +1,26 @@
 """The X of `fit` as kernels, and what the model is to remember of it. There is one class for each kind of input."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
 import numpy as np
 
-from dakm.arrays import Features, Indices
+from dakm.arrays import Features, Indices, Mask
 from dakm.encoding import Encoding
-from dakm.errors import InputError
+from dakm.errors import InputError, listing
 from dakm.estimators import features
 from dakm.estimators.inputs import Inputs, Origin, View
 from dakm.estimators.kernels import HOW, as_kernels, check_square, index_of_rows
+from dakm.estimators.missing import absent_views
 from dakm.kernels.automatic import AUTO
 from dakm.kernels.choice import KernelChoice, with_own_function
 from dakm.kernels.functions import Gaussian, KernelFunction
+from dakm.kernels.gaps import absent_samples, filled
+from dakm.kernels.imputation import MOST_DONORS, Completed, Donors, Incomplete, refuse_viewless
 from dakm.kernels.lazy import KernelArray
-from dakm.kernels.tables import SomeRows, Table
+from dakm.kernels.tables import SomeRows, Table, in_memory
 from dakm.limits import check_limit
+from dakm.runtime import Runtime
 from dakm.steps.prepare import TrainingSet
 
 READY = {"precomputed": False, "distance": True}
@@ -31,8 +35,9 @@ class TrainingInput:
         self.tables: dict[str, Table] = {}  # by view, with a row for each sample
         self.encodings: dict[str, Encoding] = {}
         self.views: dict[str, Features] = {}  # the tables, encoded
+        self.absent: dict[str, Indices] = {}  # by view or ready matrix, the training samples that lack it
 
-    def training_set(self, rows: Indices) -> TrainingSet:
+    def training_set(self, rows: Indices, runtime: Runtime | None = None) -> TrainingSet:
         """Of these samples, from which alone any constants come."""
         raise NotImplementedError
 
@@ -44,8 +49,37 @@ class TrainingInput:
         raise NotImplementedError
 
     @property
+    def missing(self) -> dict[str, int]:
+        return {name: len(rows) for name, rows in self.absent.items() if len(rows)}
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(f"In {name}, dakm {one.note}." for name, one in self.encodings.items() if one.note)
+        notes = [f"In {name}, dakm {one.note}." for name, one in self.encodings.items() if one.note]
+        counts = listing(f"{name} {count:,}" for name, count in self.missing.items())
+        return (*notes, f"Training samples that lack a view: {counts}.") if counts else tuple(notes)
+
+    def _count_absent(self, rows: Indices, ready: dict[str, Mask], runtime: Runtime | None) -> None:
+        """`ready` says which of the `rows` lack each input that is not an encoded view."""
+        absent = ready | absent_views({name: self.tables[name].features for name in self.encodings}, rows, runtime)
+        refuse_viewless(absent, rows)
+        self.absent = {name: rows[lacking] for name, lacking in absent.items()}
+
+    def _complete(self, names: Iterable[str], rows: Indices) -> None:
+        """Predict the absent rows of the named views."""
+        if not (lacking := [name for name in names if len(self.absent[name])]):
+            return
+        some = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_DONORS])
+        tables = {name: self.tables[name] for name in self.encodings}
+        donors = Donors(
+            {name: self.views[name][some] for name in tables},
+            {name: np.isin(some, self.absent[name]) for name in tables},
+        )
+        encoders = {name: self.encodings[name].encoder(table) for name, table in tables.items()}
+        samples = Incomplete({name: table.features for name, table in tables.items()}, encoders, donors, False)
+        for name in lacking:
+            view = Completed(samples, name, self.views[name].shape[1])
+            view[self.absent[name][:1]]  # The donors learn here, and not in every task.
+            self.views[name] = view[:] if in_memory(self.views[name]) else view
 
     def _encode(self, name: str, encoding: Encoding) -> None:
         self.encodings[name], self.views[name] = encoding, encoding.apply(self.tables[name])
@@ -56,7 +90,12 @@ class TrainingInput:
     def _support_views(self, support: Indices, columns: Mapping[str, Indices]) -> dict[str, View]:
         return {
             name: View(
-                self.views[name][support], table.width, columns.get(name), table.column_names, self.encodings.get(name)
+                self.views[name][support],
+                table.width,
+                columns.get(name),
+                table.column_names,
+                self.encodings.get(name),
+                np.flatnonzero(np.isin(support, self.absent[name])) if name in self.missing else None,
             )
             for name, table in self.tables.items()
         }
@@ -65,6 +104,8 @@ class TrainingInput:
 def training_input(estimator: Any, X: Any) -> TrainingInput:
     kernel = estimator.kernel
     ready = isinstance(kernel, str) and kernel in READY
+    if isinstance(X, Mapping) and (empty := [name for name, view in X.items() if view is None]):
+        raise InputError(f"View '{empty[0]}' is None, so there is nothing to learn from it. Leave it out.")
     if not ready and not isinstance(X, KernelArray):
         return FeatureInput(estimator, X)
     check_square(kernels := as_kernels(X, ready and READY[kernel]))
@@ -86,8 +127,12 @@ class ArrayInput(TrainingInput):
     def stored_order(self, rows: Indices) -> Indices:
         return np.argsort(self.kernels.rows[rows], kind="stable")
 
-    def training_set(self, rows: Indices) -> TrainingSet:
-        return TrainingSet(self.kernels.square(rows))
+    def training_set(self, rows: Indices, runtime: Runtime | None = None) -> TrainingSet:
+        kernels = self.kernels.square(rows)
+        if len(kernels.matrices) > 1:
+            kernels = filled(kernels, kernels.columns)
+        self._count_absent(rows, absent_samples(kernels), runtime)
+        return TrainingSet(kernels)
 
     def remembered(self, support: Indices, functions: dict[str, KernelFunction]) -> Inputs:
         ids = self.kernels.column_ids
@@ -109,9 +154,12 @@ class StoredInput(ArrayInput):
         for view in dict.fromkeys([*self.automatic, *(function.view for function in self.functions.values())]):
             self.tables[view] = self.source.table(view).on_rows(kernels.rows)
 
-    def training_set(self, rows: Indices) -> TrainingSet:
+    def training_set(self, rows: Indices, runtime: Runtime | None = None) -> TrainingSet:
         for name, table in self.tables.items():
             self._encode(name, self.source.manifest.views[name].encoding or Encoding.fit(table, rows))
+        ready = {name: own for name, own in absent_samples(self.kernels[rows]).items() if name not in self.functions}
+        self._count_absent(rows, ready, runtime)
+        self._complete(self.automatic, rows)
         return TrainingSet(self.kernels.square(rows), self._views_on(rows), self.functions, self.automatic)
 
     def remembered(self, support: Indices, functions: dict[str, KernelFunction]) -> Inputs:
@@ -147,12 +195,14 @@ class FeatureInput(TrainingInput):
         self.samples = next(iter(self.tables.values())).features.shape[0]
         self.choice = KernelChoice.of(list(self.tables), kernel, estimator.kernel_params, estimator.standardize)
 
-    def training_set(self, rows: Indices) -> TrainingSet:
+    def training_set(self, rows: Indices, runtime: Runtime | None = None) -> TrainingSet:
         for name, table in self.tables.items():
             check_limit("features", table.width, f"View '{name}'")
             self.views[name] = table.features
             if name not in self.own:
                 self._encode(name, Encoding.fit(table, rows))
+        self._count_absent(rows, {name: np.zeros(len(rows), bool) for name in self.own}, runtime)
+        self._complete(self.encodings, rows)
         kernels = self.choice.kernels(self.views, rows)
         functions = kernels.source.functions  # type: ignore[attr-defined]
         return TrainingSet(kernels.square(rows), self._views_on(rows), functions, self.choice.automatic)

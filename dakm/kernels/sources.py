@@ -53,6 +53,10 @@ class KernelSource:
     def check_training_rows(self, rows: Indices) -> None:
         """Refuse rows that these matrices cannot honestly be trained on."""
 
+    def absent(self, name: str) -> Indices:
+        """The rows of samples that lack this matrix, whose entries were filled in."""
+        return np.zeros(0, int)
+
     def task_memory(self) -> int:
         """Bytes that reading one tile takes, beside the tile."""
         return 0

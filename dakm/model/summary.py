@@ -50,6 +50,7 @@ class Summary:
     preparations: dict[str, dict[str, float]] = field(default_factory=dict)
     cells: int = 0  # in all blocks; none in an exact model
     notes: tuple[str, ...] = ()  # on what was done to the data
+    missing: dict[str, int] = field(default_factory=dict)  # by view or ready matrix, the training samples that lack it
 
     def chosen_for(self, view: str) -> str:
         """A view's preparations, in words."""

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from dakm.arrays import Features, Indices
 from dakm.errors import InputError, listing
+from dakm.kernels.imputation import empty_rows
 from dakm.readers.dataset import Matrix
 from dakm.readers.faults import dimensions
 from dakm.readers.matrices import Found
@@ -15,7 +16,12 @@ from dakm.readers.samples import Samples, checked_ids, positions
 
 
 def reordered(matrix: Matrix, rows: Indices | None, columns: Indices | None = None) -> Matrix:
-    """The matrix whose entry (i, j) is `matrix`'s (rows[i], columns[j]). None keeps the order."""
+    """The matrix whose entry (i, j) is `matrix`'s (rows[i], columns[j]). None keeps the order, and -1 gives NaN."""
+    if any(order is not None and order.min() < 0 for order in (rows, columns)):
+        return _with_gaps(
+            matrix,
+            *(np.arange(n) if own is None else own for own, n in zip((rows, columns), matrix.shape, strict=True)),
+        )
     rows, columns = (None if order is None or _is_identity(order) else order for order in (rows, columns))
     if rows is None and columns is None:
         return matrix
@@ -32,6 +38,22 @@ def reordered(matrix: Matrix, rows: Indices | None, columns: Indices | None = No
     order = [] if columns is None or not matrix.categories else columns.tolist()
     categories = {at: matrix.categories[old] for at, old in enumerate(order) if old in matrix.categories}
     return replace(matrix, fetch=fetch, categories=categories or matrix.categories)
+
+
+def _with_gaps(matrix: Matrix, rows: Indices, columns: Indices) -> Matrix:
+    shape = len(rows), len(columns)
+    inner = replace(reordered(matrix, rows.clip(0), columns.clip(0)), shape=shape)
+
+    def fetch(own_rows: slice | Indices, own_columns: slice) -> Features:
+        piece, absent = inner.fetch(own_rows, own_columns), rows[own_rows] < 0
+        piece = piece.astype(np.result_type(piece.dtype, np.float32))
+        if sparse.issparse(piece) and matrix.role == "features":
+            return sparse.diags_array(~absent, dtype=piece.dtype) @ piece + empty_rows(absent, piece.shape[1])
+        piece = piece.toarray() if sparse.issparse(piece) else piece
+        piece[absent] = piece[:, columns[own_columns] < 0] = np.nan
+        return piece
+
+    return replace(inner, fetch=fetch)
 
 
 def with_column_ids(one: Found) -> Found:
@@ -59,16 +81,18 @@ def with_column_ids(one: Found) -> Found:
 def with_training_columns(test: Matrix, train: Matrix, train_columns: Indices | None, samples: Samples) -> Matrix:
     """A test matrix with its columns in the order of `train`, which took them from its file as `train_columns`."""
     if test.role != "features":
-        if test.shape[1] != samples.count:
+        own = samples.count if train_columns is None else int((train_columns >= 0).sum())
+        if test.shape[1] not in (samples.count, own):
             raise InputError(
                 f"{test.origin} is {dimensions(test.shape)}; expected test × train: one row for each test sample, and "
                 f"{samples.count} columns as in {train.origin}. If it is train × test, transpose it."
             )
         header = _header_ids(test, samples.ids)
         if header is None or samples.ids is None:
-            return reordered(test, None, train_columns)
+            return reordered(test, None, train_columns if test.shape[1] == own else None)
         columns = positions(samples.ids, header)
-        _refuse_lacking_columns(test, samples.ids[columns < 0], train.origin)
+        needed = np.ones(len(columns), bool) if train_columns is None else train_columns >= 0
+        _refuse_lacking_columns(test, samples.ids[(columns < 0) & needed], train.origin)
         return reordered(test, None, columns)
     if test.column_names and train.column_names and test.column_names != train.column_names:
         wanted, header = (np.array([name.casefold() for name in one.column_names or ()]) for one in (train, test))

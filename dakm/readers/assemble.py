@@ -162,7 +162,7 @@ def _find(
 
 
 def _join(found: list[Found], order: Sequence[str] | None) -> tuple[Samples, list[Indices]]:
-    """The samples, and where each matrix has them."""
+    """The samples, and where each matrix has them: -1 for those that lack it."""
     first = next((one for one in found if one.ids is not None), found[0])
     for one in found:
         if one.ids is None and one.matrix.shape[0] != first.matrix.shape[0]:
@@ -174,7 +174,10 @@ def _join(found: list[Found], order: Sequence[str] | None) -> tuple[Samples, lis
         samples = Samples(first.matrix.shape[0], first.matrix.origin, first.ids)
     else:
         samples = Samples(len(order), "the store", np.array(order, dtype=str))
-    return samples, [samples.rows_in(one.matrix.origin, one.matrix.shape[0], one.ids) for one in found]
+    for one in found:
+        if one.ids is not None:
+            samples.admit(one.matrix.origin, one.ids, more=order is None)
+    return samples, [samples.rows_in(one.matrix.origin, one.matrix.shape[0], one.ids, partial=True) for one in found]
 
 
 def _paired(train: list[Matrix], test: list[Found]) -> list[Found]:

@@ -35,7 +35,7 @@ class Found:
         """The order of columns that goes with an order of rows."""
         if self.matrix.role == "features":
             return None
-        return rows if self.columns is None else self.columns[rows]
+        return rows if self.columns is None else np.where(rows < 0, -1, self.columns[rows])
 
 
 @dataclass(frozen=True)

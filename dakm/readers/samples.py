@@ -47,6 +47,12 @@ def _as_r_spells(ids: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(prefixed, r"[^\pL\pN._]", ".")
 
 
+def _plain(ids: np.ndarray) -> list[str]:
+    """Ids without what spreadsheets and people change by mistake: case, punctuation and leading zeros."""
+    unpadded = pc.replace_substring_regex(pc.utf8_lower(pa.array(ids, pa.string())), r"(^|\D)0+(\d)", r"\1\2")
+    return pc.replace_substring_regex(unpadded, r"[^\pL\pN]", "").to_pylist()
+
+
 @dataclass
 class Samples:
     """The samples in their order. Unless they are given, the first file that has ids supplies them."""
@@ -57,6 +63,19 @@ class Samples:
     is_training: bool = True
     _by_position: str | None = None
     _reordered: str | None = None
+
+    def admit(self, origin: str, ids: np.ndarray, more: bool) -> None:
+        """Take in a view's file, which may lack samples and, if `more`, bring new ones. Misspelt ids are refused."""
+        if self.ids is None or np.array_equal(ids, self.ids):
+            return
+        rows = positions(self.ids, ids)
+        extra, lacking = np.delete(ids, rows[rows >= 0]), self.ids[rows < 0]
+        if 2 * (rows >= 0).sum() <= min(len(ids), self.count) or not more:
+            self._refuse_lacking(self.origin, origin, extra)
+        if len(extra):
+            self._refuse_lacking(self.origin, origin, extra[np.isin(_plain(extra), _plain(lacking))])
+            self.ids, self.count = np.concatenate([self.ids, extra]), self.count + len(extra)
+            self.origin = f"{self.origin} or {origin}"
 
     def rows_in(self, origin: str, n_rows: int, ids: np.ndarray | None, *, partial: bool = False) -> Indices:
         """For each sample, its row in a file. With `partial`, a file with ids may leave samples out: -1."""

@@ -26,6 +26,16 @@ class Aligned:
     labels: Floats  # as `centred_labels` lays them out
     sums: Sums | None  # None for a single kernel, which has nothing to be compared with
 
+    def row_means(self) -> dict[str, Floats]:
+        """By matrix, the entries that give each training sample its mean kernel with the others."""
+        if self.sums is None:
+            return {}
+        means = self.sums.rows / self.sums.rows.shape[1] + self.sums.shift[:, None]
+        return {
+            kernel.matrix: -np.log(own.clip(1e-30, 1)) / kernel.rate if kernel.rate else own
+            for kernel, own in zip(self.kernels.base.kernels, means, strict=True)
+        }
+
 
 def align(placed: Placed, method: Method, job: Job) -> Aligned:
     kernels = MixedKernels(placed.kernels)

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from dakm.errors import DamagedError, InputError
+from dakm.kernels.imputation import refuse_viewless
 from dakm.limits import check_limit
 from dakm.readers import Dataset
 from dakm.runtime import Runtime
@@ -78,6 +81,8 @@ def _checked_draft(
     with runtime.local() as local:
         draft.add_files([matrix for matrix in dataset.matrices if matrix.role != "features"], local)
     draft.add_views([matrix for matrix in dataset.matrices if matrix.role == "features"])
+    if not options.add:
+        refuse_viewless(draft.absent, np.arange(dataset.n_samples))
     manifest = draft.manifest()
     check_limit("kernels", len(manifest.kernels), "The store")
     if not is_url(location):

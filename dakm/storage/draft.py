@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from dakm.arrays import Indices
+from dakm.arrays import Indices, Mask
 from dakm.digest import digest
 from dakm.encoding import Encoding
 from dakm.errors import InputError
 from dakm.kernels.automatic import AUTO
 from dakm.kernels.choice import KernelChoice
 from dakm.kernels.feature_source import FeatureSource
+from dakm.kernels.gaps import absent_samples, filled
 from dakm.kernels.lazy import Kernel
+from dakm.kernels.sources import KernelSource
 from dakm.readers import Dataset, Matrix
 from dakm.runtime import Runtime
 from dakm.storage.inspection import (
@@ -54,7 +56,8 @@ class Draft:
         self.matrices: dict[str, MatrixEntry] = {}
         self.views: dict[str, tuple[ViewEntry, Matrix]] = {}
         self.kernels: list[Kernel] = []
-        self.files: FileSource | None = None
+        self.files: KernelSource | None = None
+        self.absent: dict[str, Mask] = {}  # by view or ready matrix, the samples that lack it
         # New features can be cut to the columns of the store that they join; ready matrices must have them.
         only_views = all(matrix.role == "features" for matrix in dataset.matrices)
         columns = old.shape[1] if old and options.add and only_views else dataset.n_train or dataset.n_samples
@@ -125,10 +128,14 @@ class Draft:
 
     def add_files(self, matrices: Sequence[Matrix], runtime: Runtime) -> None:
         if matrices:
-            self.files = FileSource(matrices)
-            self.kernels += self.files.kernels().kernels
-            for name, content in inspect_matrices(self.files, runtime).items():
-                self._matrix(name, content, self.files.files[name].role == "distance")
+            files = FileSource(matrices)
+            kernels = filled(files.kernels(), self._reference_split(False).fitted)
+            self.files = kernels.source
+            self.kernels += kernels.kernels
+            self.absent |= absent_samples(kernels)
+            for name, content in inspect_matrices(kernels, runtime).items():
+                absent = tuple(self.files.absent(name).tolist())
+                self._matrix(name, content, files.files[name].role == "distance", absent=absent)
 
     def add_views(self, views: Sequence[Matrix]) -> None:
         if not views:
@@ -156,7 +163,7 @@ class Draft:
                     functions, kernels = choice.fit(view.name, encoding.apply(table)[rows])
             elif view.name in self.matrices or (view.name in self.base.matrices and view.name not in self.base.views):
                 raise InputError(f"A kernel and a view are both called '{view.name}'. Name them with NAME=FILE.")
-            content = inspect_view(view, encoding, list(functions.values()))
+            content, self.absent[view.name] = inspect_view(view, encoding, list(functions.values()))
             entry = ViewEntry(
                 self._ref("features", view.name, content),
                 view.shape[1],

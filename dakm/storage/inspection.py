@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from dakm.arrays import Features, Indices
+from dakm.arrays import Features, Indices, Mask
 from dakm.digest import digest
 from dakm.encoding import Encoding
 from dakm.errors import InputError
 from dakm.kernels.checks import check_entries, check_role
 from dakm.kernels.finite import check_finite
 from dakm.kernels.functions import KernelFunction
+from dakm.kernels.imputation import absent_rows
 from dakm.kernels.lazy import Kernel, KernelArray
 from dakm.kernels.sources import KernelSource, cut, tile_samples
 from dakm.kernels.survey import inspect
@@ -45,9 +46,9 @@ class FileSource(KernelSource):
         )
 
 
-def inspect_matrices(files: FileSource, runtime: Runtime) -> dict[str, str]:
+def inspect_matrices(kernels: KernelArray, runtime: Runtime) -> dict[str, str]:
     """Returns each matrix's digest."""
-    kernels, (samples, trainable) = files.kernels(), files.shape
+    files, (samples, trainable) = kernels.source, kernels.source.shape
     surveys = inspect(kernels[:trainable], runtime, fingerprint=True)
     digests = {}
     for kernel, found in zip(kernels.kernels, surveys, strict=True):
@@ -85,8 +86,9 @@ def file_table(matrix: Matrix) -> Table:
     return Table(_FileRows(matrix), matrix.origin, matrix.column_names, matrix.categories)
 
 
-def inspect_view(matrix: Matrix, encoding: Encoding, functions: Sequence[KernelFunction]) -> str:
-    """Returns the view's digest."""
+def inspect_view(matrix: Matrix, encoding: Encoding, functions: Sequence[KernelFunction]) -> tuple[str, Mask]:
+    """Returns the view's digest, and which samples lack it."""
+    absent = []
     parts, table, step = [], file_table(matrix), rows_at_a_time(matrix.shape[1])
     for start in range(0, matrix.shape[0], step):
         values = table.features[start : start + step]
@@ -95,7 +97,8 @@ def inspect_view(matrix: Matrix, encoding: Encoding, functions: Sequence[KernelF
         for function in functions:
             function.check(encoded, start)
         parts.append(digest(values))
-    return digest(parts, list(matrix.categories.items()))
+        absent.append(absent_rows(values))
+    return digest(parts, list(matrix.categories.items())), np.concatenate(absent)
 
 
 def inspect_labels(labels: Labels) -> None:

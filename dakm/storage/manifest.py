@@ -33,6 +33,7 @@ class MatrixEntry:
     function: KernelFunction | None = None
     standardized_on: Ref | None = None  # the rows whose mean and deviation went into the features
     standardized_split: str | None = None
+    absent: tuple[int, ...] = ()  # the samples that lack it, whose entries were filled in
 
 
 @dataclass(frozen=True)

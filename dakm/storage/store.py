@@ -113,6 +113,9 @@ class StoreSource(TiledSource):
     def known_mean(self, name: str, rows: Indices) -> float | None:
         return None if name in self.automatic else self.manifest.matrices[name].means.get(digest(rows.astype(np.int64)))
 
+    def absent(self, name: str) -> Indices:
+        return np.array(() if name in self.automatic else self.manifest.matrices[name].absent, int)
+
     def check_training_rows(self, rows: Indices) -> None:
         for ref, split in {
             entry.standardized_on: entry.standardized_split for entry in self.manifest.matrices.values()

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Indices, Mask
-from dakm.estimators.inputs import View
+from dakm.estimators.inputs import View, fingerprints
 from dakm.kernels.tables import Table
 
 
@@ -38,13 +37,6 @@ class Columns:
         wanted = np.zeros(len(self), bool)
         wanted[numbers] = True
         return {name: found for name, own in self.numbers.items() if len(found := np.flatnonzero(wanted[own]))}
-
-
-def fingerprints(features: Features) -> list[int]:
-    """A number for each column, which equal columns share."""
-    if sp.issparse(features):
-        return [hash(value) for value in (features.T @ np.random.default_rng(0).random(features.shape[0])).tolist()]
-    return [hash(column.tobytes()) for column in features.T]
 
 
 def _varies(features: Features) -> Mask:

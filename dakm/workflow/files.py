@@ -1,26 +1,32 @@
 """Predicting samples from users' files."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dakm.errors import InputError
 from dakm.estimators.base import Estimator
 from dakm.estimators.features import cut_views
-from dakm.estimators.inputs import View
+from dakm.estimators.inputs import View, from_one_table
 from dakm.estimators.matching import NewSamples, with_training_columns
+from dakm.estimators.missing import without
 from dakm.kernels.tables import Table
 from dakm.readers import Dataset, Matrix
 from dakm.readers.gene_sets import positions_by_name, views_of
 from dakm.storage.inspection import FileSource, file_table
-from dakm.workflow.columns import fingerprints
 
 
-def file_samples(estimator: Estimator, dataset: Dataset) -> NewSamples:
-    views = estimator.inputs_.views
+def file_samples(estimator: Estimator, dataset: Dataset, absent: Sequence[str] = ()) -> NewSamples:
+    """The views that are named as `absent` need no file."""
+    return without(_given_samples(estimator, dataset, absent), absent, estimator.model_, estimator.inputs_)
+
+
+def _given_samples(estimator: Estimator, dataset: Dataset, absent: Sequence[str]) -> NewSamples:
+    views = {name: view for name, view in estimator.inputs_.views.items() if name not in absent}
     ready = [_kernels(matrix) for matrix in dataset.matrices if matrix.role != "features"]
     features = [matrix for matrix in dataset.matrices if matrix.role == "features"]
     columns = {name: view.columns for name, view in views.items() if view.columns is not None}
-    if len(features) == 1 and columns and not ready:  # Trained in Python on one table, which `views` cut up.
+    is_whole = len(features) == 1 and not ready and not (absent and features[0].name in views)
+    if is_whole and columns:  # Trained in Python on one table, which `views` cut up.
         names = getattr(estimator, "feature_names_in_", None)
         whole = View(None, estimator.n_features_in_, None, None if names is None else tuple(names))
         return NewSamples(tables=cut_views(with_training_columns(_table(features[0], whole), whole), columns))
@@ -34,7 +40,7 @@ def _with_sets_cut(features: list[Matrix], views: Mapping[str, View]) -> list[Ma
     given = {matrix.name for matrix in features}
     wanted = {name: view for name, view in views.items() if name not in given}
     spare = [matrix for matrix in features if matrix.name not in views]
-    if len(spare) != 1 or len(wanted) < 2 or not spare[0].column_names or not _from_one_table(wanted.values()):
+    if len(spare) != 1 or len(wanted) < 2 or not spare[0].column_names or not from_one_table(wanted.values()):
         return features
     table, sets = spare[0], {name: view.column_names or () for name, view in wanted.items()}
     needed, present = dict.fromkeys(column for own in sets.values() for column in own), set(spare[0].column_names)
@@ -45,20 +51,6 @@ def _with_sets_cut(features: list[Matrix], views: Mapping[str, View]) -> list[Ma
         raise InputError(f"{table.origin} lacks {len(lacking):,} of the training columns, such as {lacking[0]!r}.")
     cut = views_of(table, positions_by_name(sets, spare[0].column_names))
     return [*cut, *(matrix for matrix in features if matrix is not table)]
-
-
-def _from_one_table(views: Iterable[View]) -> bool:
-    """Whether a column's name means the same in all views, as it does not in two layers with the same genes."""
-    seen: dict[str, set[int]] = {}
-    for view in views:
-        if view.column_names is None:
-            return False
-        own: dict[str, set[int]] = {}
-        for name, values in zip(view.column_names, fingerprints(view.support), strict=True):
-            own.setdefault(name, set()).add(values)
-        if any(seen.setdefault(name, values) != values for name, values in own.items()):
-            return False
-    return True
 
 
 def _kernels(matrix: Matrix) -> Any:

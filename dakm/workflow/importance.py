@@ -220,7 +220,7 @@ def _association(shuffler: Shuffler, columns: Columns) -> Floats:
     kept = {name: rows[:: rows.shape[0] // MOST_ROWS + 1] for name, rows in kept.items()}
     if shuffler.ready or min(rows.shape[0] for rows in kept.values()) < 3:
         return out
-    scores = shuffler.call(NewSamples(tables={name: Table(rows, name) for name, rows in kept.items()}))
+    scores = shuffler.call(NewSamples(tables={name: Table(rows, name) for name, rows in kept.items()}, shuffled=True))
     scores -= scores.mean(axis=0)
     for name, rows in kept.items():
         if rows.dtype.kind in "biuf":

@@ -12,6 +12,7 @@ from dakm.errors import OutlierWarning
 from dakm.estimators.base import Estimator
 from dakm.estimators.matching import NewSamples, with_training_columns
 from dakm.estimators.outliers import training_names
+from dakm.kernels.imputation import absent_rows
 from dakm.kernels.lazy import KernelArray
 from dakm.kernels.sources import ArraySource
 from dakm.kernels.tables import Table
@@ -40,6 +41,8 @@ class Shuffler:
         for name, table in (new.tables or {}).items():
             table = with_training_columns(table, inputs.views[names[name]])
             self.tables[names[name]] = replace(table, features=table.features[rows])
+        absent = {name: absent_rows(one.features) for name, one in self.tables.items() if name in inputs.numeric_views}
+        self.absent = {name: rows for name, rows in absent.items() if rows.any()}
         self.ready: dict[str, list[KernelArray]] = {}  # by view, one array for each matrix
         for given in new.ready:
             for name in (name for name in given.matrices if names.get(name) in matrices):
@@ -64,17 +67,23 @@ class Shuffler:
             return self.estimator.scores_in(self.runtime, new)
 
     def _batch(self, shuffles: Sequence[Shuffle]) -> NewSamples:
-        def rows_of(view: str) -> Indices:
+        def rows_of(view: str, shuffles: Sequence[Shuffle] = shuffles) -> Indices:
             return np.concatenate([one.donors if one.inputs.get(view, ()) is None else one.rows for one in shuffles])
 
         ready = [
             given.replace(rows=given.rows[rows_of(view)]) for view, arrays in self.ready.items() for given in arrays
         ]
-        tables = {
-            view: replace(table, features=_with_columns(table.features, rows_of(view), shuffles, view))
-            for view, table in self.tables.items()
-        }
-        return NewSamples(ready, tables)
+        tables = {}
+        for view, table in self.tables.items():
+            own = [self._among_present(one, view) for one in shuffles] if view in self.absent else shuffles
+            tables[view] = replace(table, features=_with_columns(table.features, rows_of(view, own), own, view))
+        return NewSamples(ready, tables, shuffled=True)
+
+    def _among_present(self, shuffle: Shuffle, view: str) -> Shuffle:
+        """A sample that lacks the view goes on lacking it, and as a donor is replaced by the next that has it."""
+        absent, present = self.absent[view], np.flatnonzero(~self.absent[view])
+        donors = present[np.searchsorted(present, shuffle.donors) % len(present)] if len(present) else shuffle.rows
+        return replace(shuffle, donors=np.where(absent[shuffle.rows], shuffle.rows, donors))
 
 
 def _with_columns(features: Features, rows: Indices, shuffles: Sequence[Shuffle], view: str) -> Features:

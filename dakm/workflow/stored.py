@@ -1,6 +1,6 @@
 """An estimator and a store's split."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from dakm.estimators.base import Estimator
 from dakm.estimators.classifiers import CLASSIFIERS
 from dakm.estimators.labels import Labelled, read_labels
 from dakm.estimators.matching import NewSamples, as_in_training
+from dakm.estimators.missing import without
 from dakm.estimators.new_input import new_samples, takes_features
 from dakm.estimators.regressors import REGRESSORS
 from dakm.estimators.targets import read_targets
@@ -94,13 +95,17 @@ def default_split(estimator: Estimator, store: Store, name: str | None) -> Split
     return store.split(name)
 
 
-def store_logits(estimator: Estimator, store: Store, rows: Indices, runtime: Runtime) -> Floats:
+def store_logits(
+    estimator: Estimator, store: Store, rows: Indices, runtime: Runtime, absent: Sequence[str] = ()
+) -> Floats:
     """Scores (rows, columns): from the store's matrices if it is the model's own, else from its features."""
-    origin = estimator.inputs_.origin
+    model, inputs, origin = estimator.model_, estimator.inputs_, estimator.inputs_.origin
     if origin is not None and origin.is_in(store.manifest):
-        return estimator.scores_in(runtime, new_samples(estimator, store.kernels()[np.ix_(rows, origin.rows)]))
+        new = new_samples(estimator, store.kernels()[np.ix_(rows, origin.rows)])
+        return estimator.scores_in(runtime, without(new, absent, model, inputs))
     with runtime.local() as local:
-        return estimator.scores_in(local, NewSamples(tables=_foreign_views(estimator, store, rows)))
+        new = NewSamples(tables=_foreign_views(estimator, store, rows, absent))
+        return estimator.scores_in(local, without(new, absent, model, inputs))
 
 
 def refuse_trained(estimator: Estimator, store: Store, rows: Indices) -> None:
@@ -132,15 +137,16 @@ def _row_keys(features: Any) -> list[int]:
     return row_hashes(features.astype(np.float32)).tolist() if features.shape[0] else []
 
 
-def _foreign_views(estimator: Estimator, store: Store, rows: Indices) -> dict[str, Table]:
+def _foreign_views(estimator: Estimator, store: Store, rows: Indices, absent: Sequence[str] = ()) -> dict[str, Table]:
     inputs = estimator.inputs_
-    if not takes_features(estimator.model_, inputs) or not set(inputs.views) <= set(store.manifest.views):
+    names = [name for name in inputs.views if name not in absent]
+    if not takes_features(estimator.model_, inputs) or not set(names) <= set(store.manifest.views):
         origin = f" It was trained on {inputs.origin.location}." if inputs.origin else ""
         raise InputError(
             f"The store {store.location} does not hold the kernels that the model was trained on, nor features for "
             f"them.{origin} To predict other samples, pass --kernels, --distances or --features."
         )
-    return {name: store.table(name).on_rows(rows) for name in inputs.views}
+    return {name: store.table(name).on_rows(rows) for name in names}
 
 
 def rows_to_predict(estimator: Estimator, store: Store, split: str | None) -> Indices:
