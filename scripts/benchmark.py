@@ -1,7 +1,7 @@
 """Benchmarks, each beside its peer in the same run. They print Markdown tables.
 
 python scripts/benchmark.py [speed] [--only CASE...]
-python scripts/benchmark.py accuracy | defaults | regression | missing | large | scale | commands | interfaces [--only CASE...]
+python scripts/benchmark.py accuracy | defaults | regression | missing | large | scale | commands | interfaces
 """
 
 import argparse

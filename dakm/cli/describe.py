@@ -6,6 +6,7 @@ import numpy as np
 from dask.utils import format_bytes
 
 from dakm.cli.display import as_json, percent, say, table
+from dakm.errors import listing
 from dakm.kernels.automatic import AUTO
 from dakm.readers import Labels
 from dakm.storage.manifest import FORMAT, Manifest
@@ -26,6 +27,7 @@ def describe_store(store: Store, json: bool) -> None:
         "samples": store.n_samples,
         "labelled": int(labels.known.sum()),
         **outcomes,
+        "missing": manifest.missing,
         "bytes": 4 * manifest.shape[0] * manifest.shape[1] * len(manifest.matrices)
         + sum(4 * store.n_samples * view.width for view in manifest.views.values() if not view.sparse),
         "kernels": [
@@ -53,6 +55,8 @@ def describe_store(store: Store, json: bool) -> None:
     ]
     say(f"{store.location}: {', '.join(parts)}")
     say(", ".join(listed[:SHOWN]) + ", ..." * (len(listed) > SHOWN))
+    if manifest.missing:
+        say(f"Samples that lack a view: {listing(f'{name} {count:,}' for name, count in manifest.missing.items())}.")
     table(["kernel", "from"], [(kernel["name"], kernel["source"]) for kernel in facts["kernels"]], left=2)
     if splits:
         rows = [
@@ -110,6 +114,7 @@ def describe_model(estimator: Any, json: bool, **more: Any) -> None:
                 "dropped": summary.dropped,
                 "screening_note": summary.screening_note,
                 "notes": summary.notes,
+                "missing": summary.missing,
                 "preparations": summary.preparations,
                 "groups": summary.groups,
                 "kernel_weights": summary.kernel_weights,

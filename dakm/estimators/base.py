@@ -120,7 +120,8 @@ class Estimator(BaseEstimator):
         )
         support = trained.model.support[np.argsort(rows[trained.model.support])]
         means = {name: row[support].astype(np.float32) for name, row in trained.means.items()}
-        inputs = replace(given.remembered(model.support, trained.functions), means=means)
+        absent = {name: given.absent[name] for name in given.missing if name not in given.tables}
+        inputs = replace(given.remembered(model.support, trained.functions), means=means, absent=absent)
         self._adopt(model, summary, inputs, labelled.attributes)
         _warn(model, summary, self.nothing_learned)
         return self

@@ -59,6 +59,7 @@ class Inputs:
     origin: Origin | None = None
     ids: np.ndarray | None = None  # of the training samples
     means: dict[str, Floats] = field(default_factory=dict)  # by ready matrix, a sample without it × the support vectors
+    absent: dict[str, Indices] = field(default_factory=dict)  # by ready matrix, the training samples that lack it
 
     def __str__(self) -> str:
         origin = self.origin

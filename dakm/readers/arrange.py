@@ -82,14 +82,14 @@ def with_training_columns(test: Matrix, train: Matrix, train_columns: Indices | 
     """A test matrix with its columns in the order of `train`, which took them from its file as `train_columns`."""
     if test.role != "features":
         own = samples.count if train_columns is None else int((train_columns >= 0).sum())
-        if test.shape[1] not in (samples.count, own):
+        header = _header_ids(test, samples.ids)
+        if test.shape[1] != own and (header is None or test.shape[1] != samples.count):
             raise InputError(
                 f"{test.origin} is {dimensions(test.shape)}; expected test × train: one row for each test sample, and "
-                f"{samples.count} columns as in {train.origin}. If it is train × test, transpose it."
+                f"{own} columns as in {train.origin}. If it is train × test, transpose it."
             )
-        header = _header_ids(test, samples.ids)
         if header is None or samples.ids is None:
-            return reordered(test, None, train_columns if test.shape[1] == own else None)
+            return reordered(test, None, train_columns)
         columns = positions(samples.ids, header)
         needed = np.ones(len(columns), bool) if train_columns is None else train_columns >= 0
         _refuse_lacking_columns(test, samples.ids[(columns < 0) & needed], train.origin)

@@ -74,8 +74,8 @@ def read_dataset(
     choices, hints = [*label_choices, *split_choices, *group_choices], Hints(files.id_names)
     found = _find(files, (kernels, distances, features), choices, hints, order=order)
     found = [one if one.matrix.role == "features" else with_column_ids(one) for one in found]
-    n_train = found[0].matrix.shape[0]
-    samples, rows = _join(found, order[:n_train] if order is not None and has_test else order)
+    samples, rows = _join(found, order[: found[0].matrix.shape[0]] if order is not None and has_test else order)
+    n_train = samples.count
     text = read(label_choices, samples) if label_choices else None
     groups = read_groups(group_choices[0], samples) if group_choices else None
     matrices = [reordered(one.matrix, own, one.columns_for(own)) for one, own in zip(found, rows, strict=True)]

@@ -173,6 +173,7 @@ class Draft:
                 automatic,
                 choice.automatic.get(view.name),
                 None if automatic else encoding,
+                int(self.absent[view.name].sum()),
             )
             self.views[view.name] = entry, view
             self.kernels += kernels

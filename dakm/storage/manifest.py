@@ -46,6 +46,7 @@ class ViewEntry:
     automatic: bool = False  # it has no matrix, since its kernels are made in training
     standardize: bool | None = None  # for those
     encoding: Encoding | None = None  # under which its matrices were made
+    missing: int = 0  # samples that lack it
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,13 @@ class Manifest:
         """Of what a model can be trained on, by name."""
         views = {name: entry.ref.digest for name, entry in self.views.items() if entry.automatic}
         return views | {name: entry.ref.digest for name, entry in self.matrices.items()}
+
+    @property
+    def missing(self) -> dict[str, int]:
+        """How many samples lack each view or ready matrix, of those that any do."""
+        counts = {name: len(entry.absent) for name, entry in self.matrices.items()}
+        counts |= {name: entry.missing for name, entry in self.views.items()}
+        return {name: count for name, count in counts.items() if count}
 
     @property
     def fingerprint(self) -> str:

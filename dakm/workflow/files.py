@@ -1,16 +1,20 @@
 """Predicting samples from users' files."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from dakm.errors import InputError
 from dakm.estimators.base import Estimator
 from dakm.estimators.features import cut_views
-from dakm.estimators.inputs import View, from_one_table
+from dakm.estimators.inputs import Inputs, View, from_one_table
 from dakm.estimators.matching import NewSamples, with_training_columns
 from dakm.estimators.missing import without
 from dakm.kernels.tables import Table
-from dakm.readers import Dataset, Matrix
+from dakm.readers import Dataset, Matrix, positions
+from dakm.readers.arrange import reordered
 from dakm.readers.gene_sets import positions_by_name, views_of
 from dakm.storage.inspection import FileSource, file_table
 
@@ -22,7 +26,7 @@ def file_samples(estimator: Estimator, dataset: Dataset, absent: Sequence[str] =
 
 def _given_samples(estimator: Estimator, dataset: Dataset, absent: Sequence[str]) -> NewSamples:
     views = {name: view for name, view in estimator.inputs_.views.items() if name not in absent}
-    ready = [_kernels(matrix) for matrix in dataset.matrices if matrix.role != "features"]
+    ready = [_kernels(matrix, estimator.inputs_) for matrix in dataset.matrices if matrix.role != "features"]
     features = [matrix for matrix in dataset.matrices if matrix.role == "features"]
     columns = {name: view.columns for name, view in views.items() if view.columns is not None}
     is_whole = len(features) == 1 and not ready and not (absent and features[0].name in views)
@@ -53,7 +57,13 @@ def _with_sets_cut(features: list[Matrix], views: Mapping[str, View]) -> list[Ma
     return [*cut, *(matrix for matrix in features if matrix is not table)]
 
 
-def _kernels(matrix: Matrix) -> Any:
+def _kernels(matrix: Matrix, inputs: Inputs) -> Any:
+    """A header needs no column for a training sample that lacks the matrix."""
+    if matrix.column_names and inputs.ids is not None and matrix.name in inputs.absent:
+        ids = inputs.ids[inputs.absent[matrix.name]]
+        more = ids[positions(ids, np.array(matrix.column_names)) < 0].tolist()
+        wider = reordered(matrix, None, np.r_[np.arange(matrix.shape[1]), np.full(len(more), -1)])
+        matrix = replace(wider, column_names=(*matrix.column_names, *more))
     return FileSource([matrix]).kernels().replace(column_ids=matrix.column_names)
 
 

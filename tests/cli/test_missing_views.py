@@ -1,5 +1,7 @@
 """Files that lack samples, and `--without`."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,7 +21,7 @@ def test_an_id_that_a_file_lacks_is_a_missing_view(dakm, tables, kernel):
     tables["K"].iloc[5:-2, 5:-2].to_csv("K.csv")
     tables["D"].drop(index=["s9", "s50"], columns=["s9", "s50"]).to_csv("D.csv")
     tables["F"].drop(index=["s20", "s21", "s22", "s51"]).to_csv("F.csv")
-    dakm(f"build s.zarr {FILES} {REST} --kernel {kernel}")
+    assert "lack a view: K 7, D 2, F 4." in dakm(f"build s.zarr {FILES} {REST} --kernel {kernel}")
     dakm("train s.zarr -o m.dakm --split one --C 1 --cv 3")
     assert "lack a view: K 5, D 1, F 3." in dakm("info m.dakm")
     found = dakm.predict("m.dakm s.zarr")
@@ -51,7 +53,34 @@ def test_new_files_may_lack_ids_and_the_stores_answer_is_pythons(dakm, tables):
     other.loc[["s3", "s47"]] = np.nan
     found = load("m.dakm").predict_proba({"F": tables["F"], "G": other.add_prefix("g")})
     np.testing.assert_allclose(found[:, 0], stored.p_ant[other.index], atol=1e-4)
-    assert "validation" in dakm("sweep s.zarr -o runs --grid C=1,10")
+
+
+def test_sweeps_and_reports(dakm, tables):
+    tables["F"].iloc[6:].to_csv("F.csv")
+    dakm(f"build s.zarr {FILES} {REST}")
+    Path("grid.toml").write_text('store = "s.zarr"\n[[run]]\nmethod = "mkl"\nC = 1\n')
+    dakm("sweep grid.toml -o out")
+    assert pd.read_csv("out/results.csv").filter(like="test").notna().any(axis=None)
+    dakm("train s.zarr -o m.dakm --split one --C 1 --cv 3")
+    dakm("report m.dakm --store s.zarr -o m.html")
+    assert "lack a view: F 6." in Path("m.html").read_text(encoding="utf-8")
+
+
+def test_separate_test_files_may_lack_ids(dakm, tables):
+    tables["K"].iloc[3:45, 3:45].to_csv("K.csv")
+    tables["K"].iloc[47:, 3:45].to_csv("new_K.csv")
+    tables["F"].iloc[:40].to_csv("F.csv")
+    tables["F"].iloc[45:58].to_csv("new_F.csv")
+    tables["y"].iloc[:45].to_csv("y.csv")
+    new = "--test-kernels K=new_K.csv --test-features F=new_F.csv"
+    built = dakm.json(f"build s.zarr --kernels K.csv --features F.csv --labels y.csv {new}")
+    assert built["missing"] == {"K": 5, "F": 7}
+    dakm("train s.zarr -o m.dakm --C 1 --cv 3")
+    stored = dakm.predict("m.dakm s.zarr")
+    assert accuracy(stored, tables) > 0.8
+    pd.testing.assert_frame_equal(
+        dakm.predict("m.dakm --kernels K=new_K.csv --features F=new_F.csv"), stored, atol=1e-4
+    )
 
 
 def test_misspelt_ids_and_samples_without_a_view_are_refused(dakm, tables):
