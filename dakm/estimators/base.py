@@ -118,10 +118,8 @@ class Estimator(BaseEstimator):
             replace(trained.summary, notes=given.notes + trained.summary.notes, missing=given.missing),
             rows,
         )
-        support = trained.model.support[np.argsort(rows[trained.model.support])]
-        means = {name: row[support].astype(np.float32) for name, row in trained.means.items()}
-        absent = {name: given.absent[name] for name in given.missing if name not in given.tables}
-        inputs = replace(given.remembered(model.support, trained.functions), means=means, absent=absent)
+        inputs = given.remembered(model.support, trained.functions)
+        inputs = given.with_means(inputs, training.kernels, trained.means, rows, model.support)
         self._adopt(model, summary, inputs, labelled.attributes)
         _warn(model, summary, self.nothing_learned)
         return self

@@ -1,11 +1,12 @@
 """The X of `fit` as kernels, and what the model is to remember of it. There is one class for each kind of input."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
-from dakm.arrays import Features, Indices, Mask
+from dakm.arrays import Features, Floats, Indices, Mask
 from dakm.encoding import Encoding
 from dakm.errors import InputError, listing
 from dakm.estimators import features
@@ -47,6 +48,21 @@ class TrainingInput:
 
     def remembered(self, support: Indices, functions: dict[str, KernelFunction]) -> Inputs:
         raise NotImplementedError
+
+    def with_means(
+        self, inputs: Inputs, kernels: KernelArray, means: Mapping[str, Floats], rows: Indices, support: Indices
+    ) -> Inputs:
+        """What fills new samples' ready matrices: the row of a training sample that lacked one, or else its `means`."""
+        absent = {name: self.absent[name] for name in self.missing if name not in self.tables}
+        order, found = np.argsort(rows), dict(means)
+        for name in absent.keys() & means.keys():
+            lacking = np.isin(rows, absent[name])
+            found[name] = kernels.source.read(name, kernels.rows[lacking][:1], kernels.columns)[0].copy()
+            found[name][lacking] = found[name][~lacking].mean()
+        places = order[np.searchsorted(rows, support, sorter=order)]
+        return replace(
+            inputs, absent=absent, means={name: row[places].astype(np.float32) for name, row in found.items()}
+        )
 
     @property
     def missing(self) -> dict[str, int]:

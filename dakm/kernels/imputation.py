@@ -21,6 +21,8 @@ from dakm.kernels.tables import part
 
 FEWEST_DONORS, MOST_DONORS = 3, 1000
 PENALTIES = 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 1000.0
+# Of each view's Gaussian kernel, on distances whose mean is 1.
+RATE = 0.5
 # Random directions of a view on which the penalties are compared.
 DIRECTIONS = 32
 # A sparse row is the mean of this many donors, so that it stays sparse.
@@ -60,11 +62,11 @@ class _Similarity:
     def __init__(self, name: str, donors: Features) -> None:
         self.function = next(iter(prepared_distances(name, donors).values()))
         self.donors = self.function.prepare(donors)
-        kernel = decayed(self.function.entries(self.donors, self.donors), 1)
+        kernel = decayed(self.function.entries(self.donors, self.donors), RATE)
         self.means, self.spread = kernel.mean(axis=0), max(1 - float(kernel.mean()), 1e-3)
 
     def __call__(self, features: Features) -> Floats:
-        kernel = decayed(self.function.entries(self.function.prepare(features), self.donors), 1) - self.means
+        kernel = decayed(self.function.entries(self.function.prepare(features), self.donors), RATE) - self.means
         return (kernel - kernel.mean(axis=1, keepdims=True)) / self.spread
 
 

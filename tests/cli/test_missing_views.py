@@ -60,7 +60,7 @@ def test_sweeps_and_reports(dakm, tables):
     dakm(f"build s.zarr {FILES} {REST}")
     Path("grid.toml").write_text('store = "s.zarr"\n[[run]]\nmethod = "mkl"\nC = 1\n')
     dakm("sweep grid.toml -o out")
-    assert pd.read_csv("out/results.csv").filter(like="test").notna().any(axis=None)
+    assert pd.read_csv("out/results.csv").status.tolist() == ["ok", "ok"]
     dakm("train s.zarr -o m.dakm --split one --C 1 --cv 3")
     dakm("report m.dakm --store s.zarr -o m.html")
     assert "lack a view: F 6." in Path("m.html").read_text(encoding="utf-8")

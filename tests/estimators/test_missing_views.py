@@ -119,6 +119,8 @@ def test_a_filled_kernel_has_the_means_and_is_still_a_kernel():
     assert np.array_equal(K, K.T)
     assert np.linalg.eigvalsh(K).min() > -1e-4
     model = AKMClassifier("precomputed", C=1).fit(ready, y)
+    np.testing.assert_allclose(model.inputs_.means["a"], np.r_[K[4, 0], K[0, 1:]][model.support_], rtol=1e-4)
+    model = AKMClassifier("precomputed", C=1).fit(ready | {"a": K}, y)
     np.testing.assert_allclose(model.inputs_.means["a"], K.mean(axis=0)[model.support_], rtol=1e-4)
     ready["a"][1, 2] = ready["a"][2, 1] = np.nan
     with pytest.raises(InputError, match="NaN at row 1, column 2"):
