@@ -13,7 +13,7 @@ from dakm.estimators.kernels import HOW
 from dakm.kernels.checks import CheckedSource
 from dakm.kernels.feature_source import FeatureSource
 from dakm.kernels.functions import KernelFunction
-from dakm.kernels.gaps import filled
+from dakm.kernels.gaps import filled_for_new
 from dakm.kernels.imputation import Completed, Incomplete, absent_rows, refuse_viewless
 from dakm.kernels.lazy import KernelArray
 from dakm.kernels.sources import JoinedSource, KernelSource
@@ -89,7 +89,8 @@ def _filled(ready: Ready, new: NewSamples, model: Model, inputs: Inputs) -> Read
         if name in inputs.means and not given.source.stored:
             means = np.zeros(given.source.shape[1])
             means[given.columns[model.support]] = inputs.means[name]
-            found[name] = own, filled(given, given.columns, {own: means})
+            lacked = given.columns[inputs.absent.get(name, np.zeros(0, int))]
+            found[name] = own, filled_for_new(given, own, means, lacked)
         absent[name] = np.isin(given.rows, found[name][1].source.absent(own))
     if absent and not new.tables and not new.shuffled:
         refuse_viewless(absent, np.arange(len(new.ready[0])))

@@ -49,31 +49,33 @@ def absent_samples(kernels: KernelArray) -> dict[str, Mask]:
     return {name: np.isin(kernels.rows, kernels.source.absent(name)) for name in kernels.matrices}
 
 
-def filled(kernels: KernelArray, training: Indices, means: Mapping[str, Floats] | None = None) -> KernelArray:
-    """The kernels without their absent samples' NaN. `training` are the source's columns that means are taken over.
+def filled(kernels: KernelArray, training: Indices) -> KernelArray:
+    """Kernels whose columns are among their rows, with means over the source's samples `training` for absent ones."""
+    gaps = {name: _square_gaps(kernels, name, training) for name in kernels.matrices if _has_gaps(kernels, name)}
+    return kernels.replace(source=FilledSource(kernels.source, gaps)) if gaps else kernels
 
-    New samples are not among the columns, so they need each column's `means` from training.
-    """
+
+def filled_for_new(kernels: KernelArray, name: str, means: Floats, absent: Indices) -> KernelArray:
+    """New samples × training samples. Along the source's columns, training gave the `means`, and had the `absent`."""
+    if not _has_gaps(kernels, name):
+        return kernels
+    rows, _, row_means, _ = _survey(kernels, name, kernels.columns)
+    gaps = Gaps(rows, np.isin(np.arange(len(means)), absent), row_means, means, None)
+    return kernels.replace(source=FilledSource(kernels.source, {name: gaps}))
+
+
+def _has_gaps(kernels: KernelArray, name: str) -> bool:
+    """An absent sample shows in the first column or the first row."""
     source, rows, columns = kernels.source, kernels.rows, kernels.columns
-    gaps = {
-        name: _gaps(kernels, name, training, None if means is None else means[name])
-        for name in (kernels.matrices if len(rows) and len(columns) and not source.stored else ())
-        if (means is None or name in means)
-        and (
-            np.isnan(source.read(name, rows, columns[:1])).any() or np.isnan(source.read(name, rows[:1], columns)).any()
-        )
-    }
-    return kernels.replace(source=FilledSource(source, gaps)) if gaps else kernels
+    edges = (rows, columns[:1]), (rows[:1], columns)
+    return bool(kernels.entries) and any(np.isnan(source.read(name, *edge)).any() for edge in edges)
 
 
-def _gaps(kernels: KernelArray, name: str, training: Indices, means: Floats | None) -> Gaps:
+def _survey(kernels: KernelArray, name: str, training: Indices) -> tuple[Mask, Mask, Floats, Floats]:
+    """Along the source: the rows and the columns that are all NaN, the rows' means, and the diagonal."""
     source, counted = kernels.source, np.isin(kernels.columns, training)
-    rows, columns, row_means = (
-        np.zeros(source.shape[0], bool),
-        np.ones(source.shape[1], bool),
-        np.zeros(source.shape[0]),
-    )
-    diagonal = np.zeros(source.shape[0])
+    rows, columns = np.zeros(source.shape[0], bool), np.ones(source.shape[1], bool)
+    row_means, diagonal = np.zeros((2, source.shape[0]))
     for start in range(0, len(kernels), TILE):
         panel = kernels.rows[start : start + TILE]
         entries = source.read(name, panel, kernels.columns)
@@ -84,8 +86,11 @@ def _gaps(kernels: KernelArray, name: str, training: Indices, means: Floats | No
         row_means[panel] = entries.sum(axis=1, where=known, dtype=float) / known.sum(axis=1).clip(1)
         down, across = np.nonzero(panel[:, None] == kernels.columns)
         diagonal[panel[down]] = entries[down, across]
-    if means is not None:
-        return Gaps(rows, columns, row_means, means, None)
+    return rows, columns, row_means, diagonal
+
+
+def _square_gaps(kernels: KernelArray, name: str, training: Indices) -> Gaps:
+    rows, columns, row_means, diagonal = _survey(kernels, name, training)
     if not len(present := training[~rows[training]]):
         raise InputError(f"'{name}' is NaN for every training sample. Leave it out.")
     row_means[rows] = row_means[present].mean()

@@ -222,8 +222,8 @@ def test_files_are_joined_by_id(dakm, store, tables):
         tables[name][::-1].to_csv(f"{name}.csv")
     files = "--kernels K.csv --distances D.csv --features F.csv --labels y.csv --splits splits.csv"
     assert dakm.json(f"build t.zarr {files}")["fingerprint"] == store["fingerprint"]
-    tables["F"].drop("s17").to_csv("F.csv")
-    assert "s17" in dakm.refuses(f"build u.zarr {files}")
+    tables["F"].rename(index={"s17": "S17"}).to_csv("F.csv")
+    assert "S17" in dakm.refuses(f"build u.zarr {files}")
 
 
 def test_protein_fold_in_three_commands(dakm, data_dir):

@@ -128,7 +128,7 @@ def test_bad_training_input(problem, kernel, spoil, message):
         (np.stack, r"list\(X\)"),
         (lambda T: T[:2], "2 kernels, but the model was trained on 3"),
         (lambda T: dict(zip("abx", T, strict=True)), "NAME=FILE, such as c=FILE"),
-        (lambda T: [T[0], T[1], T[2] * np.nan], "'c' has NaN"),
+        (lambda T: [T[0], T[1], np.where(np.eye(20, 60), np.nan, T[2])], "'c' has NaN"),
         (lambda T: Kernels(T, distance=True), "given as distances"),
         (lambda T: Kernels(T)[:0], "no samples"),
     ],

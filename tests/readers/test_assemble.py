@@ -73,7 +73,7 @@ def test_voc_files_and_lists_of_ids(build, write):
         ("splits", "split\ntrain\ntrian\ntest\ntest\n", "'trian' for sample 2"),
         ("splits", "split\n0\n1\n2\n1\n", "expected train, val, test"),
         ("splits", "test\ntest\nval\ntest\n", "no training samples"),
-        ("features", "id,g\na,1\nb,2\nd,4\n", "z.csv lacks samples.*'c'"),
+        ("features", "id,g\na,1\nb,2\nC,3\nd,4\n", "x.csv lacks samples.*'C'"),
         ("kernels", "1,2\n3,4\n5,6\n7,8\n", "is 4 × 2"),
         ("kernels", "1,2\n3,4\n", "is 2 × 2, but x.csv is 4 × 1"),
         ("test_kernels", "1,2,3,4\n", "pair by name"),
