@@ -11,10 +11,6 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
-from dakm.engine.placement import place
-from dakm.kernels.choice import KernelChoice
-from dakm.runtime import open_runtime
-
 MULTI_VIEW = ("flower17", "flower102", "protein_fold", "handwritten", "msrc", "scene15")
 SINGLE_VIEW = ("usps", "orl", "yale", "sonar", "ionosphere", "pima", "wdbc")
 FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
@@ -30,6 +26,11 @@ class DataSet:
 
     def kernels(self, train: Any) -> dict[str, Any]:
         """float32 kernels between all samples, with widths and z-scores from the training rows."""
+        # Imported here, so that the sets can also be loaded beside an earlier release that is being measured.
+        from dakm.engine.placement import place
+        from dakm.kernels.choice import KernelChoice
+        from dakm.runtime import open_runtime
+
         if self.kernel == "precomputed":
             return self.views
         choice = KernelChoice.of(list(self.views), self.kernel, None, self.standardize)

@@ -48,6 +48,21 @@ def test_validation_on_pure_noise_stays_at_chance(shape):
     assert np.mean(scores) < 0.56
 
 
+def test_learned_column_weights_earn_nothing_on_pure_noise(monkeypatch):
+    offered, learn = [], candidates.weighted_blocks
+
+    def weighted_blocks(*given):
+        offered.append(list(learn(*given)))
+        return offered[-1]
+
+    monkeypatch.setattr(candidates, "weighted_blocks", weighted_blocks)
+    model = AKMClassifier(scoring="accuracy", screen=False)
+    scores = [model.fit(*views(seed, 150, 2, d=100, signal=0)).validation_score_ for seed in range(8)]
+    assert len(offered) == 8
+    assert all(offered)
+    assert np.mean(scores) < 0.56
+
+
 def two_columns_of_thirty(m):
     X = np.random.default_rng(1).normal(size=(m + 500, 30))
     y = X[:, 0] * X[:, 1] > 0
