@@ -97,7 +97,7 @@ def warn_of_narrow_intervals(new: NewSamples, model: Model, inputs: Inputs, summ
             f"New samples lack a view more often than training samples did: {counts}. Their errors may be larger than "
             "validation showed, and their intervals too narrow. For intervals that hold, train without it."
         )
-        warnings.warn(message, UserWarning, stacklevel=5)
+        warnings.warn(message, UserWarning, stacklevel=6)
 
 
 def _some_rows(features: Features) -> Indices:

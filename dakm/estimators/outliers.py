@@ -44,7 +44,7 @@ def warn_of_outliers(new: NewSamples, model: Model, inputs: Inputs) -> None:
             f"{found[off[0]]}.{others} Prepare them as the training samples were, in the same units and with any "
             "logarithm."
         )
-        warnings.warn(message, OutlierWarning, stacklevel=5)
+        warnings.warn(message, OutlierWarning, stacklevel=6)
 
 
 def training_names(new: NewSamples, expected: list[str]) -> dict[str, str]:
