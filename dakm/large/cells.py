@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from dask.sizeof import sizeof
 
 from dakm import cancel
 from dakm.arrays import Floats, Indices
@@ -52,6 +53,10 @@ class Members:
     rows: Rows
     facts: Rows  # the same rows' numbers, ranks, roles, outcomes and so on
 
+    def __sizeof__(self) -> int:
+        """By this Dask knows what to spill."""
+        return sizeof([*self.rows.values(), *self.facts.values()])
+
 
 @dataclass(frozen=True)
 class Solved:
@@ -60,6 +65,10 @@ class Solved:
     held: Indices  # its own held-out rows
     scores: Floats  # (held, Cs, columns)
     selected: tuple[Indices, Indices, Floats] | None  # its own support vectors: row, column and size of the coefficient
+
+    def __sizeof__(self) -> int:
+        region = self.region
+        return sizeof([*region.rows.values(), region.members, region.coef]) if region else 0
 
 
 class CellBlock(Candidate):
