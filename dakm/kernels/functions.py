@@ -147,6 +147,11 @@ def _squared_norms(features: Features) -> Floats:
 
 
 def squared_distances(left: Features, right: Features) -> Floats:
+    if not sp.issparse(left) and not sp.issparse(right) and left.shape[1] <= FEW_FEATURES and left is not right:
+        # With few features, two more cost less than three passes over the result.
+        near = np.column_stack([left, _squared_norms(left), np.ones(len(left), left.dtype)])
+        out = near @ np.column_stack([-2 * right, np.ones(len(right), right.dtype), _squared_norms(right)]).T
+        return np.maximum(out, 0, out=out)
     out = _dot(left, right)
     out *= -2
     out += _squared_norms(left)[:, None]

@@ -20,7 +20,7 @@ from dakm import cancel
 from dakm.arrays import Indices
 from dakm.errors import DakmError, ResourceError
 from dakm.runtime.base import running, thread_pools
-from dakm.runtime.memory import BASELINE, address_room, local_memory
+from dakm.runtime.memory import BASELINE, address_room, local_memory, reuse_freed_memory
 from dakm.runtime.scratch import Scratch, worker_roots
 
 # Dask pauses a worker at 80% of its limit.
@@ -78,6 +78,7 @@ def join(terms: Terms, dask_worker: Worker) -> int:
             with contextlib.suppress(OSError):  # A job that needs scratch says so when it does.
                 scratch.folder()
             if terms.client_pid != os.getpid():
+                reuse_freed_memory()
                 dask_worker.loop.add_callback(_watch_closing, dask_worker)
             _jobs[key] = _Job(terms, cancel.flag_of(scratch.job), _task_memory(dask_worker))
         return _jobs[key].task_memory

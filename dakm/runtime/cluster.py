@@ -207,7 +207,7 @@ class Cluster(Runtime):
             self._explaining(label),
             # Coefficients and features can pass the size at which Dask suspects a mistake.
             dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}),
-            pinning(graph, pins) if pins else contextlib.nullcontext(),
+            pinning(graph, pins) if pins else _pieces_first(graph),
         ):
             futures = self._running[id(graph)] = self.client.get(graph, keys, sync=False)
         try:
@@ -283,3 +283,9 @@ class Cluster(Runtime):
             self._cancel([future for futures in list(self._running.values()) for future in futures])
             if self.client.status == "running":
                 self.client.run(admission.release, self.scratch, on_error="ignore")
+
+
+def _pieces_first(graph: dict) -> contextlib.AbstractContextManager:
+    """A shuffle's pieces are taken out as soon as they are made. Later, their list may be read from disk for each."""
+    first = {key: int(key[0].startswith("piece-")) for key in graph}
+    return dask.annotate(priority=first.get) if any(first.values()) else contextlib.nullcontext()

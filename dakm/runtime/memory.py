@@ -1,5 +1,7 @@
 """How much memory a process may use: what is free, within the limits of its container, its batch job and `ulimit`."""
 
+import ctypes
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -64,3 +66,14 @@ def _statistic(folder: Path, name: str) -> int:
         return int(dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))[name])
     except (OSError, KeyError):
         return psutil.Process().memory_info().rss
+
+
+def reuse_freed_memory() -> None:
+    """Dask has glibc give back every array above 128 kB, and touching fresh pages takes longer than filling a tile.
+
+    These are the thresholds that glibc reaches by itself, so a worker keeps at most 64 MiB more for each thread.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**26)
+        mallopt(mmap_threshold, 2**25)
