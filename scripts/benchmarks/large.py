@@ -75,7 +75,6 @@ def stopped_early(kind: str, X: Any, y: Any, new: Any, truth: Any) -> None:
 def covtype(folder: Path) -> None:
     start("covtype")
     measure("dakm", AKMClassifier(), *(data := joined(*split("covtype", folder))))
-    # Without a least weight in each leaf, its rare classes make LightGBM diverge.
     model = lightgbm("LGBMClassifier", n_estimators=500, num_leaves=255, min_child_weight=1)
     measure("LightGBM, 500 rounds of 255 leaves", model, *data)
     nystroem(*data)
