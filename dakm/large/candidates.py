@@ -12,6 +12,8 @@ import numpy as np
 from dakm.arrays import Floats, Indices
 from dakm.kernels.automatic import MANY_COLUMNS
 from dakm.kernels.composite import Composite
+from dakm.kernels.functions import KernelFunction, Linear
+from dakm.kernels.lazy import Kernel
 from dakm.large import metric
 from dakm.large.cells import CellBlock, plan_cutting
 from dakm.large.chunks import Chunks
@@ -48,23 +50,28 @@ def large_candidates(
     m, kernel = len(job.task), kernels[0]
     columns = _SideBySide(portfolio, sample) if portfolio and _is_dense(portfolio, sample) else None
 
-    def best_C(space: Space, y: Floats) -> float:
-        return metric.best_C(space, sample.views, y, job.runtime)
+    def noise(space: Space, y: Floats) -> metric.Noise:
+        return metric.noise(space, sample.views, y, job.runtime)
 
     space: Space = Anchored(kernel, take(used_views(kernel, sample.views), slice(ANCHORS)))
     shares = kernel
     if columns:
-        C = best_C(columns.space(np.ones(len(columns.variances))), sample.y)
+        C = noise(columns.space(np.ones(len(columns.variances))), sample.y).C
         weights = metric.learn_weights(columns.points, sample.y, min(C, 30), job.runtime)
         space, shares = columns.space(weights), columns.shares(weights)
-    clean = best_C(space, sample.y) >= metric.CLEAN
+    clean = noise(space, sample.y).is_low
     svms = clean and not job.task.prefers_ridge
 
     # Beside SVMs, which do not build on them, landmarks add little.
-    some = slice(landmark_count(m) // (3 if svms else 1))
+    count = landmark_count(m) // (3 if svms else 1)
+    wanted = dict(
+        zip(("landmarks", "wide landmarks"), ((one, count) for one in kernels[: 1 if svms else 2]), strict=False)
+    )
+    if columns and not clean and (spanning := len(columns.variances) + 20) < count:
+        wanted["linear"] = columns.linear(), spanning
     smooth = [
-        Landmarks(name, one, sample.rows[some], take(sample.views, some), chunks, job)
-        for name, one in zip(("landmarks", "wide landmarks"), kernels[: 1 if svms else 2], strict=False)
+        Landmarks(name, one, sample.rows[:size], take(sample.views, slice(size)), chunks, job)
+        for name, (one, size) in wanted.items()
     ]
     landmarks = min(smooth, key=lambda one: one.error)
     found: list[Candidate] = [*smooth, Priors(job.grid)]
@@ -81,11 +88,11 @@ def large_candidates(
             found.append(Gathered(kernel, selected, chunks, job))
         return found
     residuals = landmarks.best.residuals(sample.views, job.task[sample.rows]).astype(np.float32)
-    add_cells("cells", space, RidgeOnResiduals, (best_C(space, residuals),))
+    add_cells("cells", space, RidgeOnResiduals, (noise(space, residuals).C,))
     if columns and not clean:
         for column in metric.columns_with_fine_structure(columns.points, residuals, m // NOISY_CELL, MOST_COLUMN_CUTS):
             space = columns.space(weights, column)
-            add_cells(f"cells along {columns.name(column)}", space, RidgeOnResiduals, (best_C(space, residuals),))
+            add_cells(f"cells along {columns.name(column)}", space, RidgeOnResiduals, (noise(space, residuals).C,))
     return found
 
 
@@ -138,6 +145,13 @@ class _SideBySide:
         if along is None:
             return Columns(functions, used, scale, np.ones(len(used), np.float32))
         return Columns(functions, used, scale, metric.cut_along(is_cut[used]) / scale, self.variances[used] * scale**2)
+
+    def linear(self) -> Composite:
+        functions: dict[str, KernelFunction] = {
+            view.matrix("linear"): Linear(view.name, view.distances[view.chosen].preparation, {}) for view in self.views
+        }
+        shares = {view.name: 1 / len(self.views) for view in self.views}
+        return Composite(functions, tuple(Kernel(name, name) for name in functions), shares, preparation="linear")
 
     def shares(self, weights: Floats) -> Composite:
         return joint(WEIGHTED, self.views, self.parts, scale_for(weights, self.variances))

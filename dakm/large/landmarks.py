@@ -21,15 +21,16 @@ from dakm.training.job import Job
 from dakm.training.ridge import nearest_positions
 
 CS = 0.01, 0.1, 1, 100
+MOST_LANDMARKS = 1500
 
 
 def landmark_count(samples: int) -> int:
-    return int(min(3 * samples**0.5, 1500))
+    return int(min(3 * samples**0.5, MOST_LANDMARKS))
 
 
-def rows_for_landmarks(samples: int) -> int:
+def rows_for_landmarks(samples: int, landmarks: int) -> int:
     """Far more rows than landmarks add little, at a cost that is the square of the landmarks for each."""
-    return 80_000 + samples // 10
+    return min((80_000 + samples // 10) * (MOST_LANDMARKS // landmarks), samples)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Landmarks(Candidate):
         self.name = name
         self.gain = job.task.ridge_gain
         own, columns = whole(composite, landmarks, landmarks), job.task.columns
-        centre, limit = own.mean(axis=0), rows_for_landmarks(len(job.task))
+        centre, limit = own.mean(axis=0), rows_for_landmarks(len(job.task), len(rows))
         sample = job.task[:: -(-len(job.task) // limit)]
         mean = ratio((sample.y * sample.known).sum(axis=0), sample.known.sum(axis=0)).astype(np.float32)
         add_up = partial(_sums, composite, landmarks, centre, mean, limit)

@@ -1,6 +1,7 @@
 """What a sample says about how to make cells: column weights, the noise, and columns with fine structure."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +23,7 @@ CS = 1.0, 10.0, 100.0, 1000.0
 # From this C on, labels count as clean. On noisy ones the weights sharpen more slowly.
 CLEAN, NOISY_POWER = 10, 0.75
 # Of the residuals' variance, what a column's bins must explain to get cells of their own.
-FINE_STRUCTURE = 0.004
+FINE_STRUCTURE = 0.002
 
 
 def small_cells(coordinates: Floats) -> list[Indices]:
@@ -30,13 +31,24 @@ def small_cells(coordinates: Floats) -> list[Indices]:
     return [rows[: 2 * SMALL_CELL] for _, rows in runs(leaves) if len(rows) > 2]
 
 
-def best_C(space: Space, sample: Rows, y: Floats, runtime: Runtime) -> float:
-    """The C under which ridge in small cells predicts left-out rows best. Noisy labels want a small one."""
+class Noise(NamedTuple):
+    """How well ridge in small cells predicts left-out rows."""
+
+    C: float  # the best one
+    unexplained: float  # its share of the variance
+
+    @property
+    def is_low(self) -> bool:
+        """Noisy labels want a small C, except in many dimensions, where the kernel's diagonal stands in for it."""
+        return self.C >= CLEAN and self.unexplained < 0.5
+
+
+def noise(space: Space, sample: Rows, y: Floats, runtime: Runtime) -> Noise:
     rows = space.embed(sample)
     cells = small_cells(space.coordinates(rows))
     items = [(take(rows, cell), y[cell]) for cell in cells[:: -(-len(cells) // 24)]]
-    errors = runtime.map(partial(_errors_by_C, space), items, "cells", len(items) * 20 * SMALL_CELL**2)
-    return CS[int(np.sum(errors, axis=0).argmin())]
+    errors = np.sum(runtime.map(partial(_errors_by_C, space), items, "cells", len(items) * 20 * SMALL_CELL**2), axis=0)
+    return Noise(CS[errors.argmin()], errors.min() / (sum(float((own**2).sum()) for _, own in items) or 1))
 
 
 def _errors_by_C(space: Space, item: tuple[Rows, Floats]) -> list[float]:

@@ -68,7 +68,7 @@ def stopped_early(kind: str, X: Any, y: Any, new: Any, truth: Any) -> None:
         np.random.default_rng(0).random(len(y)) < 0.05,
         lightgbm(kind, n_estimators=3000, num_leaves=255, learning_rate=0.05),
     )
-    fit = {"eval_set": [(X[held], y[held])], "callbacks": [early_stopping(50, verbose=False)]}
+    fit = {"eval_X": X[held], "eval_y": y[held], "callbacks": [early_stopping(50, verbose=False)]}
     measure("LightGBM, 255 leaves, stopped early", model, X[~held], y[~held], new, truth, **fit)
 
 
