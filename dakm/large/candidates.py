@@ -73,7 +73,8 @@ def large_candidates(
         Landmarks(name, one, sample.rows[:size], take(sample.views, slice(size)), chunks, job)
         for name, (one, size) in wanted.items()
     ]
-    landmarks = min(smooth, key=lambda one: one.error)
+    # On noisy labels a narrow kernel blurs the fine structure that cells would find, so they build on the wide one.
+    landmarks = min(smooth, key=lambda one: one.error) if clean else smooth[len(kernels) - 1]
     found: list[Candidate] = [*smooth, Priors(job.grid)]
 
     def add_cells(name: str, space: Space, learner: type[Learner], Cs: tuple[float, ...]) -> CellBlock:

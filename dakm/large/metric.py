@@ -23,7 +23,7 @@ CS = 1.0, 10.0, 100.0, 1000.0
 # From this C on, labels count as clean. On noisy ones the weights sharpen more slowly.
 CLEAN, NOISY_POWER = 10, 0.75
 # Of the residuals' variance, what a column's bins must explain to get cells of their own.
-FINE_STRUCTURE = 0.002
+FINE_STRUCTURE = 0.004
 
 
 def small_cells(coordinates: Floats) -> list[Indices]:
