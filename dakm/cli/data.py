@@ -49,7 +49,7 @@ def align(
         "Centred" if SIMILARITIES[similarity].centred else "Plain",
         f" of the split {chosen.name}" * bool(chosen.name),
     )
-    say(f"{kind} alignment in %, on {len(chosen.fitted):,} training samples{of}")
+    say(f"{kind} alignment in %, on {found.samples:,} training samples{of}")
     group_of = {name: at for at, members in enumerate(found.groups, 1) for name in members}
     shown = range(len(found.kernels) if len(found.kernels) <= 12 else 0)
     rows = [

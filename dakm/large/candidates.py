@@ -62,19 +62,18 @@ def large_candidates(
     clean = noise(space, sample.y).is_low
     svms = clean and not job.task.prefers_ridge
 
+    def landmarks_of(name: str, composite: Composite, count: int) -> Landmarks:
+        return Landmarks(name, composite, sample.rows[:count], take(sample.views, slice(count)), chunks, job)
+
     # Beside SVMs, which do not build on them, landmarks add little.
     count = landmark_count(m) // (3 if svms else 1)
-    wanted = dict(
-        zip(("landmarks", "wide landmarks"), ((one, count) for one in kernels[: 1 if svms else 2]), strict=False)
-    )
-    if columns and not clean and (spanning := len(columns.variances) + 20) < count:
-        wanted["linear"] = columns.linear(), spanning
-    smooth = [
-        Landmarks(name, one, sample.rows[:size], take(sample.views, slice(size)), chunks, job)
-        for name, (one, size) in wanted.items()
-    ]
+    smooth = [landmarks_of("landmarks", kernel, count)]
+    if len(kernels) > 1 and not svms:
+        smooth.append(landmarks_of("wide landmarks", kernels[1], count))
     # On noisy labels a narrow kernel blurs the fine structure that cells would find, so they build on the wide one.
-    landmarks = min(smooth, key=lambda one: one.error) if clean else smooth[len(kernels) - 1]
+    landmarks = min(smooth, key=lambda one: one.error) if clean else smooth[-1]
+    if columns and not clean and (spanning := len(columns.variances) + 20) < count:
+        smooth.append(landmarks_of("linear", columns.linear(), spanning))
     found: list[Candidate] = [*smooth, Priors(job.grid)]
 
     def add_cells(name: str, space: Space, learner: type[Learner], Cs: tuple[float, ...]) -> CellBlock:
