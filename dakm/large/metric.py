@@ -17,11 +17,11 @@ from dakm.runtime import Runtime
 
 # The cells that are solved here are small, which is quick, and many, which is steady.
 SMALL_CELL, CELLS_PER_TASK = 300, 25
-SUBSETS, SUBSET_ROWS = 6, 1500
+SUBSETS, SUBSET_ROWS, POWER = 6, 1500, 0.75
 MOST_ROUNDS, PATIENCE = 16, 2
-CS = 1.0, 10.0, 100.0, 1000.0
-# From this C on, labels count as clean. On noisy ones the weights sharpen more slowly.
-CLEAN, NOISY_POWER = 10, 0.75
+CS = 0.1, 1.0, 10.0, 100.0, 1000.0
+# From this C on, labels count as clean.
+CLEAN = 10
 # Of the residuals' variance, what a column's bins must explain to get cells of their own.
 FINE_STRUCTURE = 0.004
 
@@ -57,14 +57,14 @@ def _errors_by_C(space: Space, item: tuple[Rows, Floats]) -> list[float]:
     return [float(((Ridge.fit(kernel, y, spread(kernel) / C).left_out(y) - y) ** 2).sum()) for C in CS]
 
 
-def learn_weights(points: Floats, y: Floats, C: float, runtime: Runtime) -> Floats:
+def learn_weights(points: Floats, y: Floats, C: float, runtime: Runtime, in_cells: bool = True) -> Floats:
     """Column weights from the gradients of ridge fits in small cells, so at the scale at which cells see the data.
 
-    The rounds go on while the leave-one-out error falls. In a small cell noisy labels show mostly their noise, so
-    those are fitted on a few random subsets instead.
+    The rounds go on while the leave-one-out error falls. Unless `in_cells`, the fits are to a few random subsets,
+    which shows what matters on the whole.
     """
     weights, variances, found = np.ones(points.shape[1]), points.var(axis=0), list[tuple[float, Floats]]()
-    subsets = np.array_split(np.arange(min(len(y), SUBSETS * SUBSET_ROWS)), SUBSETS) if C < CLEAN else None
+    subsets = None if in_cells else np.array_split(np.arange(min(len(y), SUBSETS * SUBSET_ROWS)), SUBSETS)
     per_task = 1 if subsets else CELLS_PER_TASK
     while len(found) < MOST_ROUNDS:
         used = np.flatnonzero(weights * variances > 1e-7 * (weights @ variances))
@@ -78,7 +78,7 @@ def learn_weights(points: Floats, y: Floats, C: float, runtime: Runtime) -> Floa
         if not np.any(gradients) or (earlier and min(error for error, _ in found[-PATIENCE:]) > 0.997 * min(earlier)):
             break
         weights = np.zeros(len(weights))
-        weights[used] = (found[-1][1][used] * np.sum(gradients, axis=0)) ** (NOISY_POWER if subsets else 1)
+        weights[used] = (found[-1][1][used] * np.sum(gradients, axis=0)) ** (POWER if subsets else 1)
         weights /= weights.max()
     return min(found, key=lambda one: one[0])[1]
 

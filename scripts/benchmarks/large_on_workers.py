@@ -55,7 +55,7 @@ def main(folder: str | None = None) -> None:
     error = f"{100 - 100 * model.score(new, truth):.2f}"
     error += "" if folder else f"; the best rule has {100 * np.mean((logits(new) > 0) != truth):.2f}"
     tasks = [
-        (dask.utils.key_split(task["key"]), span["start"], span["stop"], task.get("nbytes") or 0)
+        (dask.utils.key_split(task["key"]).partition("-")[0], span["start"], span["stop"], task.get("nbytes") or 0)
         for task in stream.data
         for span in task["startstops"]
         if span["action"] == "compute"
