@@ -4,7 +4,6 @@ import json
 import math
 import sys
 import time
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +70,7 @@ def projection(run: dict[str, Any], client_gb: float) -> None:
     alone = run["seconds"] - (reached - np.maximum(tasks["start"], reached.shift(fill_value=0))).clip(lower=0).sum()
     chunks = len(chunk_slices({"X": np.broadcast_to(0, (PROJECTED_ROWS, WIDTH))}))
     cuts = {name.removesuffix("_split") for name in tasks["name"] if name.endswith("_split")}
-    passes = sum(Counter(tasks["name"])[name] for name in ("check", "sample", "landmarks"))
+    passes = tasks["name"].isin(["read", "check", "sample", "landmarks"]).sum()
     passes = math.ceil(passes / len(chunk_slices({"X": np.broadcast_to(0, (run["rows"], WIDTH))})))
     work = tasks.groupby("name")["seconds"].sum() * factor
     # What is learned on the sample has few tasks, and is counted as serial. It grows only as the sample does.
