@@ -7,17 +7,19 @@ import numpy as np
 from dakm.arrays import Floats
 from dakm.kernels.automatic import MANY_COLUMNS
 from dakm.kernels.composite import Composite
-from dakm.kernels.functions import KernelFunction, Linear
+from dakm.kernels.functions import Gaussian, KernelFunction, Linear
 from dakm.kernels.lazy import Kernel
 from dakm.large import metric
 from dakm.large.look import Sample
 from dakm.methods.column_weights import scale_for
 from dakm.model.spaces import Columns, Space
-from dakm.portfolio.views import Portfolio
+from dakm.portfolio.views import AutoView, Portfolio
 from dakm.portfolio.weighted_blocks import WEIGHTED, joint, side_by_side
 from dakm.runtime import Runtime
 
 MOST_COLUMN_CUTS = 3
+# Deviations to which values are squeezed. With many samples, even the tails have neighbours to be told apart.
+LIMIT = 10.0
 
 
 class SideBySide:
@@ -29,7 +31,9 @@ class SideBySide:
             view if sample.views[view.name].shape[1] > MANY_COLUMNS else replace(view, chosen=view.closest("z-scores"))
             for view in portfolio.views
         )
-        self.views, self.parts = side_by_side(replace(portfolio, views=views, features=sample.views))
+        self.views, self.parts = side_by_side(
+            replace(portfolio, views=tuple(map(_with_tails, views)), features=sample.views)
+        )
         self.points = np.hstack(self.parts)
         self.variances = self.points.var(axis=0)
 
@@ -69,3 +73,9 @@ class SideBySide:
         starts = np.cumsum([0, *(part.shape[1] for part in self.parts)])
         view = int(np.searchsorted(starts, column, "right")) - 1
         return f"column {column - starts[view]} of {self.views[view].name}"
+
+
+def _with_tails(view: AutoView) -> AutoView:
+    preparation = view.distances[view.chosen].preparation
+    wider = replace(preparation, limit=preparation.limit and LIMIT)
+    return replace(view, distances={view.chosen: Gaussian(view.name, wider, {})})

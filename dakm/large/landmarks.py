@@ -21,16 +21,15 @@ from dakm.training.job import Job
 from dakm.training.ridge import nearest_positions
 
 CS = 0.01, 0.1, 1, 100
-MOST_LANDMARKS = 1500
 
 
 def landmark_count(samples: int) -> int:
-    return int(min(3 * samples**0.5, MOST_LANDMARKS))
+    return int(min(3 * samples**0.5, 1500))
 
 
 def rows_for_landmarks(samples: int, landmarks: int) -> int:
     """Far more rows than landmarks add little, at a cost that is the square of the landmarks for each."""
-    return min((80_000 + samples // 10) * (MOST_LANDMARKS // landmarks), samples)
+    return min((80_000 + samples // 10) * max(500 // landmarks, 1), samples)
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from dakm.model.spaces import Rows, Space, take
 from dakm.runtime import Runtime
 
 # The cells that are solved here are small, which is quick, and many, which is steady.
-SMALL_CELL, CELLS_PER_TASK = 300, 25
+SMALL_CELL, ROWS_PER_TASK = 300, 7500
 SUBSETS, SUBSET_ROWS, POWER = 6, 1500, 0.75
-MOST_ROUNDS, PATIENCE = 16, 2
+MOST_ROUNDS, QUICK_ROUNDS, PATIENCE = 13, 6, 2
 CS = 0.1, 1.0, 10.0, 100.0, 1000.0
 # From this C on, labels count as clean.
 CLEAN = 10
@@ -64,21 +64,22 @@ def learn_weights(points: Floats, y: Floats, C: float, runtime: Runtime, in_cell
     which shows what matters on the whole.
     """
     weights, variances, found = np.ones(points.shape[1]), points.var(axis=0), list[tuple[float, Floats]]()
-    subsets = None if in_cells else np.array_split(np.arange(min(len(y), SUBSETS * SUBSET_ROWS)), SUBSETS)
-    per_task = 1 if subsets else CELLS_PER_TASK
-    while len(found) < MOST_ROUNDS:
+    # The first rounds are coarse, and on clean labels a quarter of the rows do for them.
+    quick = QUICK_ROUNDS * (C >= CLEAN and len(y) > 8 * ROWS_PER_TASK)
+    for at in range(MOST_ROUNDS):
         used = np.flatnonzero(weights * variances > 1e-7 * (weights @ variances))
-        scaled = points[:, used] * scale_for(weights[used], variances[used])
-        cells = [(scaled[cell], y[cell]) for cell in subsets or small_cells(scaled) if np.ptp(y[cell], axis=0).any()]
-        items = [cells[start : start + per_task] for start in range(0, len(cells), per_task)]
-        results = runtime.map(partial(_round, C), items, "weights")
+        scaled = points[: len(y) // (4 if at < quick else 1)].take(used, axis=1) * scale_for(
+            weights[used], variances[used]
+        )
+        parts = _regions(scaled) if in_cells else np.array_split(np.arange(min(len(y), SUBSETS * SUBSET_ROWS)), SUBSETS)
+        results = runtime.map(partial(_round, C, in_cells), [(scaled[rows], y[rows]) for rows in parts], "weights")
         errors, gradients = zip((0.0, np.zeros(len(used))), *results, strict=True)
-        found.append((sum(errors), weights))
-        earlier = [error for error, _ in found[:-PATIENCE]]
+        found.append((np.inf if at < quick else sum(errors), weights))
+        earlier = [error for error, _ in found[quick:-PATIENCE]]
         if not np.any(gradients) or (earlier and min(error for error, _ in found[-PATIENCE:]) > 0.997 * min(earlier)):
             break
         weights = np.zeros(len(weights))
-        weights[used] = (found[-1][1][used] * np.sum(gradients, axis=0)) ** (POWER if subsets else 1)
+        weights[used] = (found[-1][1][used] * np.sum(gradients, axis=0)) ** (1 if in_cells else POWER)
         weights /= weights.max()
     return min(found, key=lambda one: one[0])[1]
 
@@ -88,9 +89,18 @@ def cut_along(is_column: Mask) -> Floats:
     return np.where(is_column, 1, 1e-3).astype(np.float32)
 
 
-def _round(C: float, cells: list[tuple[Floats, Floats]]) -> tuple[float, Floats]:
-    error, gradients = 0.0, np.zeros(cells[0][0].shape[1])
-    for points, y in cells:
+def _regions(points: Floats) -> list[Indices]:
+    """Parts of space for the tasks, which cut them further. A few of the points are enough to find them."""
+    tree = Tree.grow(few := points[::16], len(few) * ROWS_PER_TASK / len(points))
+    return [rows for _, rows in runs(tree.route(points)[0][:, 0])]
+
+
+def _round(C: float, in_cells: bool, part: tuple[Floats, Floats]) -> tuple[float, Floats]:
+    error, gradients = 0.0, np.zeros(part[0].shape[1])
+    for rows in small_cells(part[0]) if in_cells else [np.arange(len(part[0]))]:
+        points, y = part[0][rows], part[1][rows]
+        if not np.ptp(y, axis=0).any():
+            continue
         points = (points - points.mean(axis=0)) * within_a_cell(points)
         ridge = Ridge.fit(kernel := exponential_kernel(points, points), y, spread(kernel) / C)
         gradients += squared_gradients(points, kernel, ridge.coef, slice(len(y) // 3 + 1), 0)
