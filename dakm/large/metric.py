@@ -18,7 +18,7 @@ from dakm.runtime import Runtime
 # The cells that are solved here are small, which is quick, and many, which is steady.
 SMALL_CELL, ROWS_PER_TASK = 300, 7500
 SUBSETS, SUBSET_ROWS, POWER = 6, 1500, 0.75
-MOST_ROUNDS, QUICK_ROUNDS, PATIENCE = 13, 6, 2
+MOST_ROUNDS, QUICK_ROUNDS, PATIENCE = 16, 6, 2
 CS = 0.1, 1.0, 10.0, 100.0, 1000.0
 # From this C on, labels count as clean.
 CLEAN = 10
