@@ -64,8 +64,8 @@ def learn_weights(points: Floats, y: Floats, C: float, runtime: Runtime, in_cell
     which shows what matters on the whole.
     """
     weights, variances, found = np.ones(points.shape[1]), points.var(axis=0), list[tuple[float, Floats]]()
-    # The first rounds are coarse, and on clean labels a quarter of the rows do for them.
-    quick = QUICK_ROUNDS * (C >= CLEAN and len(y) > 8 * ROWS_PER_TASK)
+    # The first rounds are coarse, and on clean labels a quarter of a large sample does for them.
+    quick = QUICK_ROUNDS * (C >= CLEAN and len(y) >= 16 * ROWS_PER_TASK)
     for at in range(MOST_ROUNDS):
         used = np.flatnonzero(weights * variances > 1e-7 * (weights @ variances))
         scaled = points[: len(y) // (4 if at < quick else 1)].take(used, axis=1) * scale_for(
