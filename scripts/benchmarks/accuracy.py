@@ -3,7 +3,6 @@
 import importlib.util
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -125,7 +124,7 @@ def multiscale(folder: Path) -> None:
 CASES = {
     "dakm": own_methods,
     "average": average_kernel,
-    "easymkl": optional_peer("MKLpy", "EasyMKL", partial(peers.easy_mkl, fold_count=3)),
+    "easymkl": optional_peer("MKLpy", "EasyMKL", peers.easy_mkl),
     "himalaya": optional_peer("himalaya", "multiple-kernel ridge", peers.himalaya_ridge),
     "corel5k": corel,
     "multiscale": multiscale,

@@ -1,14 +1,15 @@
 """What users would run without dakm. Each takes float64 kernels."""
 
-import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.linalg import block_diag
 from scipy.spatial.distance import squareform
+from sklearn.metrics.pairwise import chi2_kernel, euclidean_distances
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
@@ -63,10 +64,10 @@ def two_stage(problem: Problem, C: float) -> Callable[[], Any]:
     return lambda: np.hstack(represent(problem.test)) @ np.transpose(coefs) + biases
 
 
-def alternating_mkl(stack: Any, signs: Any, p: float, C: float, gap: float, deadline: float) -> float | None:
-    """Kloft's update around SVC, to a relative duality gap. Returns the objective, or None at the deadline."""
+def alternating_mkl(stack: Any, p: float, C: float, gap: float, signs: Any) -> float:
+    """Kloft's update around SVC, to a relative duality gap. Returns the objective."""
     beta, flat = np.full(len(stack), len(stack) ** (-1 / p)), stack.reshape(-1, len(signs))
-    while time.perf_counter() < deadline:
+    while True:
         coef, _ = svc(np.tensordot(beta, stack, 1), signs, C)
         q = (flat @ coef).reshape(len(stack), -1) @ coef
         objective = np.abs(coef).sum() - beta @ q / 2
@@ -74,19 +75,38 @@ def alternating_mkl(stack: Any, signs: Any, p: float, C: float, gap: float, dead
             return objective
         beta = (beta**2 * q) ** (1 / (p + 1))
         beta /= np.linalg.norm(beta, p)
-    return None
 
 
-def average_kernel_search(problem: Problem) -> Any:
-    """One-vs-rest SVC on the average kernel, with C from the grid by five folds."""
-    scoring = "accuracy" if problem.y.ndim == 1 else "average_precision"
-    search = GridSearchCV(
-        OneVsRestClassifier(SVC(kernel="precomputed")), {"estimator__C": C_GRID}, cv=folds(problem), scoring=scoring
-    )
-    return search.fit(problem.averaged().train[0], problem.y)
+def multiscale_mkl(X: Any, signs: Any, C: float, gap: float) -> float:
+    """ℓ2-MKL over nine Gaussians of spread 1, each of which is the square of the one before."""
+    stack, D = np.empty((9, len(X), len(X))), euclidean_distances(X, squared=True)
+    K = np.exp(D / (-8 * D.mean(dtype=float)), dtype=float)
+    for one in stack:
+        np.divide(K, 1 - K.mean(), out=one)
+        K *= K
+    return alternating_mkl(stack, 2, C, gap, signs)
 
 
-def easy_mkl(problem: Problem, fold_count: int = 5, lambdas: tuple[float, ...] = (0.2, 0.8)) -> Any:
+def chi2_svm(X: Any, y: Any, C: float) -> Callable[[], Any]:
+    """SVC on exp(−χ²), of which only one triangle is computed. Returns the scorer of the training rows."""
+    K = np.empty((len(X), len(X)))
+    for top in range(0, len(X), 32):
+        K[top : top + 32, top:] = chi2_kernel(X[top : top + 32], X[top:], gamma=1)
+        K[top:, top : top + 32] = K[top : top + 32, top:].T
+    return partial(SVC(kernel="precomputed", C=C).fit(K, y).decision_function, K)
+
+
+def average_kernel_search(problem: Problem, one_vs_rest: bool = True) -> Any:
+    """SVC on the average kernel, with C from the grid by five folds.
+
+    One against the rest is the more accurate on many small classes, and SVC's own pairs are the faster.
+    """
+    scoring, model = "accuracy" if problem.y.ndim == 1 else "average_precision", SVC(kernel="precomputed")
+    model, grid = (OneVsRestClassifier(model), {"estimator__C": C_GRID}) if one_vs_rest else (model, {"C": C_GRID})
+    return GridSearchCV(model, grid, cv=folds(problem), scoring=scoring).fit(problem.averaged().train[0], problem.y)
+
+
+def easy_mkl(problem: Problem, fold_count: int = 3, lambdas: tuple[float, ...] = (0.2, 0.8)) -> Any:
     """MKLpy's EasyMKL per class with an SVC on its kernel, λ and C by cross-validation. Returns the test predictions.
 
     The weights do not depend on C, so they are learned once for the whole grid.

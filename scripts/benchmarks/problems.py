@@ -37,6 +37,11 @@ class Problem:
         """The peers get the type that they work in, so that they spend no time converting."""
         return replace(self, train=[K.astype(float) for K in self.train], test=[K.astype(float) for K in self.test])
 
+    def every(self, step: int) -> "Problem":
+        """With only some of the training samples."""
+        train, test = [K[::step, ::step].copy() for K in self.train], [K[:, ::step].copy() for K in self.test]
+        return replace(self, train=train, y=self.y[::step], test=test)
+
     def labels(self, columns: slice) -> "Problem":
         return replace(self, y=self.y[:, columns], truth=self.truth[:, columns])
 
@@ -73,7 +78,9 @@ def synthetic(m: int, views: int = 1, classes: int = 2, noise: float = 0.02, d: 
     return cut(data, np.arange(m), np.arange(m, m + 500))
 
 
-def fashion(m: int) -> Problem:
+def fashion(m: int, views: int = 1) -> Problem:
+    """Each view is a band of the image."""
     images, y = fashion_mnist()
-    data = DataSet({"pixels": images[: m + 500].reshape(-1, 784).astype(np.float32)}, y[: m + 500])
+    bands = np.array_split(images[: m + 500].reshape(-1, 784).astype(np.float32), views, axis=1)
+    data = DataSet({str(at): band for at, band in enumerate(bands)}, y[: m + 500])
     return cut(data, np.arange(m), np.arange(m, m + 500))
