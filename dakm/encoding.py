@@ -6,9 +6,9 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, Indices, is_sparse
+from dakm.deferred import pd, sp
 from dakm.errors import InputError, listing
 from dakm.kernels.imputation import absent_rows
 from dakm.kernels.sources import as_slice
@@ -80,8 +80,6 @@ def _seen(codes: Floats, levels: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def as_numbers(words: tuple[str, ...]) -> Floats:
-    import pandas as pd
-
     from dakm.readers import column_numbers
 
     return column_numbers(

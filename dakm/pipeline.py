@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from dakm.arrays import Floats, Indices
-from dakm.engine.placement import place_once
+from dakm.engine.placement import Demand, place_once
 from dakm.kernels.functions import KernelFunction
 from dakm.large import look
 from dakm.large.candidates import large_candidates, with_cells
@@ -58,8 +58,10 @@ def train(given: TrainingSet, method: Method, job: Job) -> Trained:
     kernels, portfolio = prepared.kernels, prepared.portfolio
     weighs_portfolio = bool(portfolio.views) and not method.between.chooses_C
     job, looked_at = with_rows_to_look_at(job) if weighs_portfolio else (job, job.grid.held)
-    many_reads = method.learns_weights or not job.grid.has_one_problem
-    placed = place_once(kernels, method.working_kernels(len(kernels.kernels)), many_reads, job.runtime)
+    working = method.working_kernels(len(kernels.kernels))
+    placed = place_once(
+        kernels, Demand(working, len(job.grid.fits), job.task.columns, job.settings.normalize), job.runtime
+    )
 
     aligned = align(placed, method, job)  # 2, whose one pass over the kernels serves 1 as well
     basis = normalise(aligned, method, job)  # 1
@@ -95,7 +97,7 @@ def train_on_many(given: TrainingSet, ranks: Indices, method: Method, job: Job) 
         TrainingSet(look.over(given.kernels, given.functions, views), views, given.functions, given.automatic), few
     )
 
-    aligned = align(place_once(prepared.kernels, 1, False, job.runtime), method, few)  # 2
+    aligned = align(place_once(prepared.kernels, Demand(), job.runtime), method, few)  # 2
     basis = normalise(aligned, method, few)  # 1
     screened = screen(aligned, basis, method, few)  # 3, with a second chance on the whole sample
     screened = screened.keeping(basis.kernels.base.names, partial(look.matters, basis, prepared.functions, sample))

@@ -78,13 +78,14 @@ def info(path: str, /, *, json: Flag = False) -> None:
         Print JSON.
     """
     from dakm.cli.describe import describe_model, describe_store
-    from dakm.storage.store import Store
 
     if Path(path).is_file() or (path.endswith(".dakm") and not Path(path).exists()):
-        from dakm.estimators.persistence import read_without_code
+        from dakm.estimators.fitted import read_fitted
 
-        describe_model(read_without_code(path), json)
+        describe_model(read_fitted(path), json)
     else:
+        from dakm.storage.store import Store
+
         describe_store(Store(path), json)
 
 

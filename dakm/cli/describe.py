@@ -1,6 +1,6 @@
 """What `build`, `train` and `info` say about a store or a model."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from dask.utils import format_bytes
@@ -9,14 +9,18 @@ from dakm.cli.display import as_json, percent, say, table
 from dakm.errors import listing
 from dakm.kernels.automatic import AUTO
 from dakm.readers import Labels
-from dakm.storage.manifest import FORMAT, Manifest
-from dakm.storage.store import Store
 from dakm.tasks import Regression
+
+if TYPE_CHECKING:  # A model is described without zarr.
+    from dakm.storage.manifest import Manifest
+    from dakm.storage.store import Store
 
 SHOWN = 20
 
 
-def describe_store(store: Store, json: bool) -> None:
+def describe_store(store: "Store", json: bool) -> None:
+    from dakm.storage.manifest import FORMAT
+
     manifest, labels = store.manifest, store.labels
     outcomes, counted, listed = (_targets if labels.continuous else _classes)(labels)
     splits = {name: store.split(name) for name in manifest.splits}
@@ -86,7 +90,7 @@ def _counted(names: Any, plural: str) -> str:
     return f"{len(names)} {plural if len(names) > 1 else plural.removesuffix('s')}"
 
 
-def _source(name: str, manifest: Manifest) -> str:
+def _source(name: str, manifest: "Manifest") -> str:
     entry = manifest.matrices.get(name)
     if entry and entry.function is None:
         return "distances" if entry.distance else "a kernel"
@@ -105,7 +109,7 @@ def describe_model(estimator: Any, json: bool, **more: Any) -> None:
             {
                 **more,
                 "method": estimator.method,
-                "parameters": estimator.get_params(deep=False),
+                "parameters": estimator.parameters(),
                 "store": origin and origin.location,
                 "split": origin and origin.split,
                 "samples": estimator.inputs_.samples,
@@ -127,7 +131,7 @@ def describe_model(estimator: Any, json: bool, **more: Any) -> None:
             }
         )
     kind = _counted(estimator.outcome_names(), estimator.task_.noun)
-    say(f"{type(estimator).__name__} for {kind}, trained on {estimator.inputs_}")
+    say(f"{estimator.method.upper()}{estimator.kind} for {kind}, trained on {estimator.inputs_}")
     for name, why in summary.dropped.items():
         say(f"Dropped {name}: {why}")
     for note in filter(None, (*summary.notes, summary.screening_note)):

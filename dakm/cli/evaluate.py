@@ -31,12 +31,12 @@ def evaluate(
     json
         Print JSON, with scores between 0 and 1.
     """
-    from dakm.estimators.persistence import load
+    from dakm.estimators.fitted import read_to_predict
     from dakm.storage.store import Store
     from dakm.workflow import evaluation
-    from dakm.workflow.stored import default_split
+    from dakm.workflow.stored_samples import default_split
 
-    estimator, opened = load(model), Store(store)
+    estimator, opened = read_to_predict(model), Store(store)
     chosen = default_split(estimator, opened, split)
     with where.runtime() as runtime:
         found = evaluation.evaluate(estimator, opened, chosen, runtime, positive)

@@ -48,7 +48,7 @@ def explain(
     from dakm.storage.tables import write_csv
     from dakm.workflow.evaluation import outcomes_for
     from dakm.workflow.importance import IMPORTANCE, explain_split, views_and_columns
-    from dakm.workflow.stored import default_split
+    from dakm.workflow.stored_samples import default_split
 
     if output:
         check_output(output, IMPORTANCE, inputs=[model])

@@ -57,23 +57,22 @@ def predict(
     """
     import numpy as np
 
-    from dakm.estimators.persistence import load
-    from dakm.readers import read_new_samples
-    from dakm.readers.sources import parse
+    from dakm import readers
+    from dakm.estimators.fitted import read_to_predict
+    from dakm.estimators.new_scores import scores_of
     from dakm.storage.outputs import PREDICTIONS, check_output
     from dakm.storage.store import Store
-    from dakm.storage.tables import write_csv
-    from dakm.workflow.files import file_samples
+    from dakm.storage.tables import write_columns
     from dakm.workflow.predictions import in_parts, prediction_columns
-    from dakm.workflow.stored import rows_to_predict, store_logits
+    from dakm.workflow.stored_samples import rows_to_predict, store_logits
 
     files = [*(kernels or ()), *(distances or ()), *(features or ())]
     if bool(store) == bool(files) or (files and (split or all)) or (split and all):
         raise InputError(
             "Give a STORE, with --split or --all if you like, or else --kernels, --distances or --features."
         )
-    check_output(output, PREDICTIONS, inputs=[model, *(parse(file)[1] for file in files)])
-    estimator = load(model)
+    check_output(output, PREDICTIONS, inputs=[model, *(readers.parse(file)[1] for file in files)])
+    estimator = read_to_predict(model)
     columns = prediction_columns(estimator, coverage)
     with where.runtime() as runtime, runtime.local() if files else nullcontext(runtime) as used:
         if store:
@@ -85,17 +84,19 @@ def predict(
             def score(some: Any) -> Any:
                 return store_logits(estimator, opened, rows[some], used, without or ())
         else:
+            from dakm.workflow.files import file_samples
+
             given: dict[str, Any] = {"kernels": kernels or (), "distances": distances or (), "features": features or ()}
-            dataset = read_new_samples(
+            dataset = readers.read_new_samples(
                 **given, scratch=runtime.scratch.folder(), id_column=id_column, **estimator.inputs_.reading_hints()
             )
             new = file_samples(estimator, dataset, without or ())
             count, keys = dataset.n_samples, {} if dataset.ids is None else {"id": dataset.ids}
 
             def score(some: Any) -> Any:
-                return estimator.scores_in(used, new.on_rows(some))
+                return scores_of(estimator, new.on_rows(some), used)
 
-        write_csv(in_parts(columns, score, keys, count), output)
+        write_columns(in_parts(columns, score, keys, count), output)
     if json:
         return as_json({"predictions": str(output), "samples": count})
     say(f"Wrote {count:,} predictions to {output}{columns.remark}.")

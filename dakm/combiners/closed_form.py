@@ -7,7 +7,7 @@ import numpy as np
 from dakm.arrays import Floats, ratio, to_unit_sum
 from dakm.combiners.base import ALL_KERNELS, Weighting, members_of
 from dakm.methods.alignment import Alignments
-from dakm.solver.quadratic import nonnegative_minimum
+from dakm.quadratic import nonnegative_minimum
 from dakm.training.basis import Basis
 from dakm.training.formulations import Block, Svm
 from dakm.training.job import Job

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from dakm.arrays import Floats
+from dakm.compiled.tiles import transposed
 from dakm.digest import digest
 from dakm.engine import scratch_files
 from dakm.engine.buffers import Buffer
 from dakm.engine.supply import supply
 from dakm.errors import ResourceError
 from dakm.kernels.mixed import MixedKernels, Mixture
-from dakm.kernels.tiles import transposed
+from dakm.row_sources import RowReader, Source
 from dakm.runtime import Runtime
 from dakm.runtime.base import Arrived
 from dakm.runtime.hosts import deal
@@ -30,7 +31,7 @@ ROW_SHARE = 0.55
 
 @dataclass(frozen=True)
 class WorkingKernel:
-    """`factor` times a matrix in memory, or a file that `run_beside` brings to the hosts that need it."""
+    """`factor` times a source in memory, or a file that `run_beside` brings to the hosts that need it."""
 
     matrix: Any = None
     factor: float = 1.0
@@ -42,7 +43,7 @@ class WorkingKernel:
 def materialise(mixed: MixedKernels, weights: Floats, runtime: Runtime, by_rows: bool) -> list[WorkingKernel]:
     """One for each row of `weights` (wanted, len(mixed)). What the job has made before is not made again.
 
-    With `by_rows`, float64 matrices are left for the solver to convert row by row.
+    With `by_rows`, float64 matrices and distances are left for the solver to convert row by row.
     """
     identity = mixed.identity
     keys = [("matrix", identity, digest(row)) for row in weights]
@@ -67,11 +68,15 @@ def run_beside(
     label: str,
     arrived: Arrived,
     runtime: Runtime,
+    entries: int | None = None,
 ) -> None:
-    """Run each item on a host that holds the working kernels that it needs, and hand the results to `arrived`."""
+    """Run each item on a host that holds the working kernels that it needs, and hand the results to `arrived`.
+
+    `entries` is as for `Runtime.map`.
+    """
     weights = {one.file: one.weights for own in needs for one in own if one.file}
     if not weights:
-        runtime.map_on(None, function, items, label, arrived)
+        runtime.map_on(None, function, items, label, arrived, entries=entries)
         return
     left, fruitless = list(range(len(items))), 0
     while left:
@@ -110,22 +115,30 @@ def _in_place(mixed: MixedKernels, weights: Floats, by_rows: bool) -> WorkingKer
     used = np.flatnonzero(weights)
     if len(used) > 1 or used[0] >= len(mixed.base.kernels) or not 1e-10 < weights[used[0]] < 1e10:
         return None
-    matrix = mixed.base.resident(used[0])
-    return (
-        None
-        if matrix is None or (matrix.dtype != np.float32 and not by_rows)
-        else WorkingKernel(matrix, weights[used[0]])
-    )
+    source = mixed.base.resident(used[0])
+    return WorkingKernel(source, weights[used[0]]) if is_shared(source) or (by_rows and source is not None) else None
+
+
+def is_shared(source: Source | None) -> bool:
+    """Whether tasks read its rows where they lie, and need not each make their own."""
+    return isinstance(source, RowReader) or (isinstance(source, np.ndarray) and source.dtype == np.float32)
 
 
 def _make(mixed: MixedKernels, weights: Floats, runtime: Runtime) -> list[WorkingKernel]:
-    m, panels = len(mixed.base), mixed.base.panels(mixed.base.rows)
+    m = len(mixed.base)
     if not runtime.reserve(4 * m * m * len(weights)):
         return [WorkingKernel(None, 1, digest(str(mixed.identity), row), runtime.scratch, row) for row in weights]
-    matrices = {len(mixed) + at: np.empty((m, m), np.float32) for at in range(len(weights))}
-    write, triangle = partial(_write_upper, mixed.extended(Mixture(weights)), matrices), range(len(panels))
-    runtime.map(write, [panels[at:] for at in triangle], "represent", mixed.base.entries)
-    return [WorkingKernel(matrix) for matrix in matrices.values()]
+    sums = mixed.extended(Mixture(weights))
+    return list(map(WorkingKernel, in_memory(sums, range(len(mixed), len(sums)), "represent", runtime)))
+
+
+def in_memory(mixed: MixedKernels, which: range, label: str, runtime: Runtime) -> list[Floats]:
+    """Some of the kernels as whole matrices, from one pass over the tiles on and above the diagonal."""
+    m, panels = len(mixed.base), mixed.base.panels(mixed.base.rows)
+    matrices = {at: np.empty((m, m), np.float32) for at in which}
+    entries = None if mixed.base.source.computed else mixed.base.entries
+    runtime.map(partial(_write_upper, mixed, matrices), [panels[at:] for at in range(len(panels))], label, entries)
+    return list(matrices.values())
 
 
 def _write_upper(mixed: MixedKernels, matrices: dict[int, Floats], panels: list[slice]) -> None:
@@ -139,7 +152,7 @@ def _write_upper(mixed: MixedKernels, matrices: dict[int, Floats], panels: list[
 
 @contextmanager
 def open_rows(
-    working: Sequence[WorkingKernel], count: int, m: int, memory: int, buffer: Buffer | None
+    working: Sequence[WorkingKernel], count: int, m: int, memory: int, buffer: Buffer | None, threads: int = 1
 ) -> Iterator[Rows]:
     """Rows of `count` kernels. Scratch files are mapped only if they fit `memory`, as a mapping counts against it."""
     budget, on_disk = int(ROW_SHARE * memory), 4 * m * m * sum(bool(one.file) for one in working)
@@ -153,4 +166,4 @@ def open_rows(
             return opened.enter_context(scratch_files.reader(one.scratch.own(one.file), m))
 
         left = budget - on_disk if on_disk <= budget else budget
-        yield Rows(list(map(source, working)), count, left, partial(buffer.take, left) if buffer else np.empty)
+        yield Rows(list(map(source, working)), count, left, partial(buffer.take, left) if buffer else np.empty, threads)

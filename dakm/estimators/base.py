@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -14,40 +14,32 @@ from sklearn.utils.validation import check_is_fitted
 
 from dakm.arrays import Floats, Indices
 from dakm.combiners import Combiner
+from dakm.estimators.few_samples import quick_scores
+from dakm.estimators.fitted import Fitted
 from dakm.estimators.folds import Folding, plan
 from dakm.estimators.ids import in_order_of
-from dakm.estimators.inputs import Inputs
 from dakm.estimators.labels import Labelled
 from dakm.estimators.lazy_input import is_lazy
-from dakm.estimators.matching import NewSamples, match
-from dakm.estimators.missing import warn_of_narrow_intervals
 from dakm.estimators.new_input import new_samples
-from dakm.estimators.outliers import warn_of_outliers
+from dakm.estimators.new_scores import scores_of
 from dakm.estimators.parameters import make_method
 from dakm.estimators.saved import Saved, plain_parameters
 from dakm.estimators.training_input import READY, training_input
 from dakm.limits import check_limit
 from dakm.model.expansion import Model
-from dakm.model.prediction import scores
 from dakm.model.summary import Summary
 from dakm.pipeline import train
 from dakm.runtime import Runtime, open_runtime
 from dakm.steps.screen import ALL_CONSTANT
-from dakm.tasks import TASKS, Multiclass, Task
+from dakm.tasks import Multiclass, Task
 from dakm.training.job import Settings
 
 
-class Estimator(BaseEstimator):
-    """Beside scikit-learn's interface, it offers the rest of dakm `model_`, `inputs_`, `summary_` and a few methods."""
-
-    method: ClassVar[str]  # its name in commands, sweeps and model files
+class Estimator(Fitted, BaseEstimator):
     joins_by: ClassVar[str]  # the parameter that names its combiner
     nothing_learned: ClassVar[str]  # the warning for a model that ignores its input
-    kernel: Any
-    cv: Any
     n_jobs: int | None
     verbose: int
-    n_features_in_: int
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train on features or kernels. Samples that share a value of `groups`, such as a patient, stay in one fold."""
@@ -81,17 +73,8 @@ class Estimator(BaseEstimator):
         """The parameters, for a kind of task on that many training samples."""
         raise NotImplementedError
 
-    def outcome_names(self) -> list[Any]:
-        """The classes, labels or targets."""
-        raise NotImplementedError
-
-    def name_outcomes(self, names: Sequence[str]) -> None:
-        """Give the columns of a fitted `y` the names that a store has for them."""
-        raise NotImplementedError
-
-    def scored_class(self) -> Any:
-        """Of two classes, the one that the validation scores are about; otherwise None."""
-        return None
+    def parameters(self) -> dict[str, Any]:
+        return self.get_params(deep=False)
 
     def check_parameters(self) -> None:
         self.settings(Multiclass)
@@ -124,21 +107,10 @@ class Estimator(BaseEstimator):
         _warn(model, summary, self.nothing_learned)
         return self
 
-    def scores_in(self, runtime: Runtime, new: NewSamples) -> Floats:
-        """Calibrated scores (samples, columns), in a runtime that is open already."""
-        found = scores(self.model_, match(new, self.model_, self.inputs_, self.dropped_kernels_), runtime)
-        warn_of_outliers(new, self.model_, self.inputs_)
-        warn_of_narrow_intervals(new, self.model_, self.inputs_, self.summary_)
-        return found
-
-    def scoring_name(self) -> str:
-        """What the validation scores measure."""
-        return f"{self.summary_.validation and self.summary_.validation.scoring}"
-
     def saved(self) -> Saved:
         """What the model file holds."""
         check_is_fitted(self)
-        parameters = plain_parameters(self.get_params(deep=False), self.summary_)
+        parameters = plain_parameters(self.parameters(), self.summary_)
         return Saved.of(self.method, parameters, self.__dict__, self.model_, self.summary_, self.inputs_)
 
     @classmethod
@@ -161,26 +133,15 @@ class Estimator(BaseEstimator):
                 progress = stack.enter_context(progress_bars())
             yield stack.enter_context(open_runtime(n_jobs, progress))
 
-    def _adopt(self, model: Model, summary: Summary, inputs: Inputs, attributes: dict[str, Any]) -> None:
-        self.__dict__.update(attributes)
-        self.model_, self.inputs_, self.summary_ = model, inputs, summary
-        self.task_: Any = TASKS[model.task]
-        self.support_, self.alignment_, self.kernel_weights_ = model.support, summary.alignment, summary.kernel_weights
-        self.kernel_names_, self.dropped_kernels_ = list(summary.kernel_names), dict(summary.dropped)
-        self.kernel_groups_ = {name: list(members) for name, members in summary.groups.items()}
-        self.n_iter_ = max(summary.steps, 1)  # Ridge takes no step of the solver, and counts as one.
-        if summary.C is not None:
-            self.C_ = summary.C
-        if summary.validation is not None:
-            self.validation_score_ = summary.validation.score
-
     def _scores(self, X: Any) -> Floats:
+        if self.__sklearn_is_fitted__() and (found := quick_scores(self, X)) is not None:
+            return found
         check_is_fitted(self)
         new = new_samples(self, X)
         # What is in this process's memory is scored here.
         stored = getattr(getattr(X, "source", None), "stored", False)
         with self._runtime(self.n_jobs if self.n_jobs or stored or is_lazy(X) else -1) as runtime:
-            return self.scores_in(runtime, new)
+            return scores_of(self, new, runtime)
 
 
 def _renumbered(model: Model, summary: Summary, rows: Indices) -> tuple[Model, Summary]:

@@ -1,21 +1,20 @@
 """The two classifiers: their parameters, and the answers that they give."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from dakm.arrays import Floats
 from dakm.estimators.base import Estimator
 from dakm.estimators.families import AKM, MKL, documented
+from dakm.estimators.fitted import FittedClassifier
 from dakm.estimators.ids import in_order_of
 from dakm.estimators.labels import Labelled, read_labels
 from dakm.estimators.lazy_output import lazy_for_dask
 from dakm.estimators.new_input import index_of_input
 from dakm.estimators.parameters import make_settings
-from dakm.tasks import Binary, Task
+from dakm.tasks import Task
 from dakm.training.job import Settings
 
 C_GRID = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
@@ -33,13 +32,12 @@ OWN_PARAMETERS = """
 """
 
 
-class Classifier(ClassifierMixin, Estimator):
+class Classifier(ClassifierMixin, FittedClassifier, Estimator):
     """What an estimator adds for classes and labels."""
 
     nothing_learned = "No kernel predicts the labels on held-out samples, so the model predicts the class priors."
     class_weight: Any
     positive: Any
-    classes_: Any
     no_and_yes_: Any  # what multi-label `y` was written in
 
     @lazy_for_dask
@@ -76,19 +74,6 @@ class Classifier(ClassifierMixin, Estimator):
 
     def settings(self, task: type[Task], classes: Any = None, samples: int = 0) -> Settings:
         return make_settings(vars(self), task, classes)
-
-    def outcome_names(self) -> list[Any]:
-        return self.classes_.tolist()
-
-    def name_outcomes(self, names: Sequence[str]) -> None:
-        self.classes_ = np.array(names)
-
-    def scored_class(self) -> Any:
-        return getattr(self, "positive_class_", self.classes_.tolist()[1]) if self.task_ is Binary else None
-
-    def scoring_name(self) -> str:
-        name, positive = super().scoring_name(), self.scored_class()
-        return name if positive is None else f"{name} (positive class {positive})"
 
 
 class AKMClassifier(Classifier, AKM):

@@ -6,11 +6,9 @@ from collections.abc import Collection, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.utils import check_array
-from sklearn.utils.validation import validate_data
 
 from dakm.arrays import Features, Indices
+from dakm.deferred import pd, sp, validation
 from dakm.errors import InputError
 from dakm.estimators.ids import index_of, same_index, text_labels
 from dakm.estimators.lazy_input import is_lazy, lazy_table
@@ -39,17 +37,15 @@ def one_table(estimator: Any, X: Any, training: bool) -> Table:
     """With scikit-learn's record or check of the number and the names of the columns."""
     if is_lazy(X):
         table = lazy_table(X, "X", training)
-        validate_data(estimator, _no_rows(table), reset=training, skip_check_array=True)
+        validation.validate_data(estimator, _no_rows(table), reset=training, skip_check_array=True)
         return table
     numbers, categories = with_codes(X, "X", training)
-    features = as_features(validate_data(estimator, numbers, reset=training, **CHECKS))
+    features = as_features(validation.validate_data(estimator, numbers, reset=training, **CHECKS))
     return Table(features, "X", text_labels(X, "columns"), categories)
 
 
 def _no_rows(table: Table) -> Any:
     """A table with the same columns."""
-    import pandas as pd
-
     return pd.DataFrame(np.empty((0, table.width)), columns=table.column_names)
 
 
@@ -63,7 +59,7 @@ def separate_tables(X: Any, training: bool, own_function: Collection[str] = ()) 
             tables[name] = lazy_table(given, f"View '{name}'", training)
         else:
             numbers, categories = with_codes(given, f"View '{name}'", training)
-            features = as_features(check_array(numbers, **CHECKS))
+            features = as_features(validation.check_array(numbers, **CHECKS))
             tables[name] = Table(features, f"View '{name}'", text_labels(given, "columns"), categories)
     sizes = {name: table.features.shape[0] for name, table in tables.items()}
     if len(set(sizes.values())) != 1:
@@ -102,8 +98,6 @@ def with_codes(table: Any, origin: str, training: bool) -> tuple[Any, dict[int, 
         or all(one.kind in "biufc" and isinstance(one, np.dtype) for one in set(table.dtypes))
     ):
         return table, {}
-    import pandas as pd
-
     from dakm.readers import column_levels, column_numbers
     from dakm.readers.categories import all_levels
 

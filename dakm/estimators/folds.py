@@ -6,10 +6,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from dakm.arrays import Indices
+from dakm.deferred import sp
 from dakm.errors import InputError
 from dakm.kernels import copies
 from dakm.large.chunks import checked_hashes

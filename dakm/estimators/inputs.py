@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, Indices
+from dakm.deferred import sp
 from dakm.encoding import Encoding
 from dakm.kernels.custom import Custom
 from dakm.kernels.functions import KernelFunction

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
+from dakm.deferred import pd, sp
 from dakm.errors import InputError
 from dakm.estimators.ids import as_ids, common_index
 from dakm.kernels.lazy import Kernel, KernelArray
@@ -68,8 +68,6 @@ def index_of_rows(kernels: KernelArray) -> Any:
     """The samples' ids as a pandas index, or None."""
     if kernels.source.ids is None:
         return None
-    import pandas as pd
-
     return pd.Index(kernels.source.ids)[kernels.rows]
 
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.exceptions import DataConversionWarning
 
 from dakm.arrays import Floats, Indices
+from dakm.deferred import pd, sp
 from dakm.errors import InputError
 from dakm.estimators.class_weights import with_class_weights
 from dakm.limits import check_limit
@@ -38,6 +37,8 @@ def read_labels(
         y = np.array(y, object)  # NumPy would turn a NaN among text into the class "nan".
     y = y.toarray() if sp.issparse(y) else y if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
     if y.ndim == 2 and y.shape[1] == 1 and not isinstance(y, np.ma.MaskedArray):
+        from sklearn.exceptions import DataConversionWarning  # `dakm evaluate` does without scikit-learn.
+
         message = (
             "A column-vector y was passed when a 1d array was expected. Please change the shape of y to (n_samples,)."
         )
@@ -93,8 +94,6 @@ def positive_class(classes: list[Any], counts: list[int], given: Any = None) -> 
 
 def _missing(values: Any) -> Any:
     if values.dtype.kind == "O":
-        import pandas as pd
-
         return pd.isna(values)
     return ~np.isfinite(values) if values.dtype.kind == "f" else np.zeros(values.shape, bool)
 

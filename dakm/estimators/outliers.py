@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, ratio
+from dakm.deferred import sp
 from dakm.errors import OutlierWarning, listing
 from dakm.estimators.inputs import Inputs, View
 from dakm.estimators.matching import NewSamples, as_in_training
+from dakm.kernels.finite import FLOAT32_MAX
 from dakm.kernels.lazy import Kernel, KernelArray
 from dakm.kernels.sources import TILE
 from dakm.kernels.tables import Table
@@ -129,10 +130,41 @@ def _off_view(table: Table, view: View, trained_on: int) -> str | None:
     rows = _numbers(as_in_training(table, view))
     if rows is None or not rows.shape[0]:
         return None
-    # Few support vectors say little, and in few columns they may be only a thin band between the classes.
-    doubt = (1 + 10 / len(usual.radii)) * (trained_on / view.support.shape[0]) ** (1 / view.width)
+    doubt = _doubt(usual, view, trained_on)
     fault = _too_small(rows, usual, doubt) or _too_far(rows, usual, doubt)
     return fault or _off_columns(rows, usual, doubt, view.encoded_names)
+
+
+def _doubt(usual: Extent, view: View, trained_on: int) -> float:
+    """Few support vectors say little, and in few columns they may be only a thin band between the classes."""
+    return (1 + 10 / len(usual.radii)) * (trained_on / view.support.shape[0]) ** (1 / view.width)
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Within these, dense rows are finite and cause no warning, however many they are."""
+
+    usual: Extent
+    radius: float  # this and the next are squared
+    length: float
+    reach: Floats  # by column, beyond its range
+
+    def hold(self, rows: Floats) -> bool:
+        usual, moved = self.usual, rows - self.usual.centre
+        if not all(one <= self.radius for one in np.vecdot(moved, moved).tolist()):
+            return False
+        if self.length and min(np.vecdot(rows, rows, dtype=float).tolist()) < self.length:
+            return False
+        return len(rows) < COHORT or bool(((usual.low - self.reach <= rows) & (rows <= usual.high + self.reach)).all())
+
+
+def bounds_of(view: View, trained_on: int) -> Bounds | None:
+    if (usual := _extent(view)) is None or not usual.radii.any():
+        return None
+    doubt, ranges = _doubt(usual, view, trained_on), usual.high - usual.low
+    length = usual.lengths.min() / (SMALLER * doubt) * (np.count_nonzero(ranges) >= COHORT)
+    radius = min(FAR * doubt * usual.radii.max(), FLOAT32_MAX - np.abs(usual.centre).max())
+    return Bounds(usual, float(radius) ** 2, float(length) ** 2, np.where(ranges > 0, RANGES * doubt * ranges, np.inf))
 
 
 def _too_far(rows: Features, usual: Extent, doubt: float) -> str | None:

@@ -1,6 +1,5 @@
 """The two regressors: their parameters, and the answers that they give."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from dakm.arrays import Floats
-from dakm.errors import InputError
 from dakm.estimators.base import Estimator
 from dakm.estimators.families import AKM, MKL, documented
+from dakm.estimators.fitted import COVERAGE, FittedRegressor
 from dakm.estimators.ids import in_order_of
 from dakm.estimators.labels import Labelled
 from dakm.estimators.lazy_output import lazy_for_dask
@@ -25,7 +24,6 @@ from dakm.training.job import Settings
 # Ridge tries a large C only while that helps. The solver takes every C, and a large one takes it long.
 RIDGE_GRID = (0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
 SOLVER_GRID = RIDGE_GRID[:5]
-COVERAGE = 0.9
 
 OWN_PARAMETERS = """
     C : float or list of float, optional
@@ -37,14 +35,11 @@ OWN_PARAMETERS = """
 """
 
 
-class Regressor(RegressorMixin, Estimator):
-    """What an estimator adds for continuous targets. Its model predicts them standardised."""
+class Regressor(RegressorMixin, FittedRegressor, Estimator):
+    """What an estimator adds for continuous targets."""
 
     nothing_learned = "No kernel predicts the targets on held-out samples, so the model predicts their mean."
     C: Any
-    target_names_: Any
-    target_mean_: Floats | float  # in the shape of one sample's `y`
-    target_scale_: Floats | float
 
     @lazy_for_dask
     def predict(self, X: Any) -> Floats:
@@ -58,6 +53,7 @@ class Regressor(RegressorMixin, Estimator):
 
         They are conformal, from the errors on held-out samples, and equally wide for every sample.
         """
+        check_is_fitted(self)
         width = self.half_width(coverage).reshape(np.shape(self.target_mean_))
         predicted = self.predict(X)
         return np.stack([predicted - width, predicted + width], axis=-1)
@@ -71,17 +67,6 @@ class Regressor(RegressorMixin, Estimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def in_units(self, scores: Floats) -> Floats:
-        """The targets that the model's scores (samples, targets) stand for."""
-        return self.target_mean_ + self.target_scale_ * scores.astype(np.float64)
-
-    def half_width(self, coverage: float) -> Floats:
-        """How far each target's interval reaches on either side of the prediction, (targets,)."""
-        check_is_fitted(self)
-        if self.summary_.validation is None or self.summary_.validation.residuals is None:
-            raise InputError("Intervals come from held-out samples, and this model was trained without any.")
-        return self.target_scale_ * self.summary_.validation.residuals.half_width(coverage).astype(np.float64)
-
     def read_outcomes(self, y: Any, samples: int, sample_weight: Any, groups: Any) -> Labelled:
         return read_targets(y, samples, sample_weight, groups)
 
@@ -90,12 +75,6 @@ class Regressor(RegressorMixin, Estimator):
         only_ridge = samples <= ridge.MOST_ROWS and not (method.between.chooses_C or method.learns_weights)
         default = RIDGE_GRID if only_ridge else SOLVER_GRID
         return make_settings(vars(self) | {"C": default if self.C is None else self.C}, Regression)
-
-    def outcome_names(self) -> list[Any]:
-        return self.target_names_.tolist()
-
-    def name_outcomes(self, names: Sequence[str]) -> None:
-        self.target_names_ = np.array(names, object)
 
 
 class AKMRegressor(Regressor, AKM):

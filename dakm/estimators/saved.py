@@ -67,6 +67,7 @@ class Saved:
         for mixture in model.mixtures:
             _require(mixture.weights.shape[1:] == (kernels,), "mixtures")
             kernels += len(mixture.weights)
+        _require(self.method in ("akm", "mkl"), "method")
         _require(set(self.attributes) <= set(ATTRIBUTES), "attributes")
         _require(model.task in TASKS and TASKS[model.task].outcomes(columns) == len(classes), "task")
         _require(((model.support >= 0) & (model.support < inputs.samples)).all(), "support vectors")

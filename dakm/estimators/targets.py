@@ -4,10 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import scipy.sparse as sp
 
 from dakm.arrays import Floats
+from dakm.deferred import pd, sp
 from dakm.errors import InputError
 from dakm.estimators.labels import NO_Y, Labelled, check_shape, group_numbers, sample_weights
 from dakm.limits import check_limit

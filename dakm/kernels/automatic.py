@@ -6,9 +6,9 @@ A few wild cells move none of their constants, and none depends on the unit in w
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, ratio
+from dakm.deferred import sp
 from dakm.kernels.functions import FEW_FEATURES, Gaussian
 from dakm.kernels.preparation import Moments, Preparation
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, Indices
+from dakm.deferred import sp
 from dakm.kernels.functions import squared_distances
 from dakm.kernels.lazy import KernelArray
 from dakm.kernels.sources import TILE
@@ -104,7 +104,7 @@ def kernel_distances(kernels: KernelArray) -> Floats:
 def _distances(features: Features) -> Floats:
     if features.dtype.kind not in "biuf" or features.ndim != 2:  # Such samples lie on no grid.
         return np.zeros((len(features),) * 2)
-    return squared_distances(*[features.astype(float)] * 2)
+    return squared_distances(*[features.astype(float)] * 2).astype(float)
 
 
 def _relative(distances: Floats) -> Floats:

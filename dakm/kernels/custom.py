@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats
+from dakm.deferred import sp
 from dakm.errors import InputError
 from dakm.kernels.checks import ROUNDING
 from dakm.kernels.functions import KernelFunction
@@ -31,7 +31,7 @@ class Custom(KernelFunction):
     def prepare(self, features: Features) -> Features:
         return features
 
-    def entries(self, left: Features, right: Features) -> Floats:
+    def entries(self, left: Features, right: Features, comparer: Any = None) -> Floats:
         what, shape = f"The kernel function of view '{self.view}'", (left.shape[0], right.shape[0])
         if self.function is None:
             raise InputError(

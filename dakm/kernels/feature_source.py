@@ -1,6 +1,6 @@
 """Matrices that are computed from features as they are read."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from dakm.arrays import Features, Floats, Indices
@@ -9,6 +9,8 @@ from dakm.kernels.sources import TILE, KernelSource, as_slice
 
 # Panels of prepared features that are kept.
 RECENT = 4
+# Entries of features that may be prepared at once.
+MOST_PREPARED = 2**27
 
 
 class FeatureSource(KernelSource):
@@ -30,6 +32,18 @@ class FeatureSource(KernelSource):
     def original(self, name: str, rows: Indices, columns: Indices) -> Floats:
         left, right = self._prepared(name, self.left, rows), self._prepared(name, self.right, columns)
         return self.functions[name].entries(left, right)
+
+    def against(self, name: str, columns: Indices) -> Callable[[Indices], Floats]:
+        function = self.functions[name]
+        comparer = function.comparer(right := self._prepared(name, self.right, columns))
+        features = self.left[function.view]
+        return lambda rows: function.entries(function.prepare(features[as_slice(rows)]), right, comparer)
+
+    def known_mean(self, name: str, rows: Indices) -> float | None:
+        function = self.functions[name]
+        features = self.left[function.view]
+        fits = features.shape[1:] and len(rows) * function.dense_width(features) <= MOST_PREPARED
+        return function.mean(self._prepared(name, self.left, rows)) if fits and function.is_distance else None
 
     def task_memory(self) -> int:
         widths = [function.dense_width(self.right[function.view]) for function in self.functions.values()]

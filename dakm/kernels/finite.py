@@ -1,9 +1,9 @@
 """Refusing entries that float32 cannot hold."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features
+from dakm.deferred import sp
 from dakm.errors import InputError
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)

@@ -4,13 +4,15 @@ A new kind of kernel is one subclass of `KernelFunction`, or of `Distance`, with
 name is then what users ask for, and what stores and models record.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, is_sparse
+from dakm.compiled.euclidean import Points
+from dakm.deferred import sp
 from dakm.errors import InputError
 from dakm.kernels import histograms, sparse_sums
 from dakm.kernels.finite import check_finite
@@ -99,11 +101,19 @@ class KernelFunction:
             features = features.toarray()
         return self.preparation.apply(features, np.float64 if self.preparation.precise else np.float32)
 
-    def entries(self, left: Features, right: Features) -> Floats:
-        """`compare`, as float32 and checked."""
+    def comparer(self, right: Features) -> Callable[[Features], Floats]:
+        """`compare` with these rows, for many calls."""
+        return lambda left: self.compare(left, right)
+
+    def mean(self, prepared: Features) -> float | None:
+        """The mean of the matrix between these rows and themselves, if there is a formula for it."""
+        return None
+
+    def entries(self, left: Features, right: Features, comparer: Callable[[Features], Floats] | None = None) -> Floats:
+        """`compare`, as float32 and checked. `comparer` is that of `right`, if there is one already."""
         with np.errstate(over="ignore", invalid="ignore"):
-            out = self.compare(left, right).astype(np.float32, copy=False)
-        if not (np.isfinite(out.max()) and np.isfinite(out.min())):
+            out = (comparer or self.comparer(right))(left).astype(np.float32, copy=False)
+        if not (math.isfinite(out.max()) and (self.is_distance or math.isfinite(out.min()))):
             raise InputError(
                 f"View '{self.view}' gives kernel values beyond float32's range. Rescale or standardise it."
             )
@@ -130,8 +140,8 @@ class Distance(KernelFunction):
     def kernels(self, name: str, matrix: str, given: Mapping[str, float]) -> list[Kernel]:
         return [Kernel(name, matrix, 1.0, given.get("gamma"))]
 
-    def entries(self, left: Features, right: Features) -> Floats:
-        out = super().entries(left, right)
+    def entries(self, left: Features, right: Features, comparer: Callable[[Features], Floats] | None = None) -> Floats:
+        out = super().entries(left, right, comparer)
         if left is right:
             np.fill_diagonal(out, 0)  # which rounding would leave a little above
         return out
@@ -147,11 +157,8 @@ def _squared_norms(features: Features) -> Floats:
 
 
 def squared_distances(left: Features, right: Features) -> Floats:
-    if not sp.issparse(left) and not sp.issparse(right) and left.shape[1] <= FEW_FEATURES and left is not right:
-        # With few features, two more cost less than three passes over the result.
-        near = np.column_stack([left, _squared_norms(left), np.ones(len(left), left.dtype)])
-        out = near @ np.column_stack([-2 * right, np.ones(len(right), right.dtype), _squared_norms(right)]).T
-        return np.maximum(out, 0, out=out)
+    if not is_sparse(left) and not is_sparse(right):
+        return Points(right).squared_distances(left)
     out = _dot(left, right)
     out *= -2
     out += _squared_norms(left)[:, None]
@@ -176,6 +183,15 @@ class Gaussian(Distance):
 
     def compare(self, left: Features, right: Features) -> Floats:
         return squared_distances(left, right)
+
+    def comparer(self, right: Features) -> Callable[[Features], Floats]:
+        points = None if is_sparse(right) else Points(right)
+        return lambda left: (
+            points.squared_distances(left) if points and not is_sparse(left) else self.compare(left, right)
+        )
+
+    def mean(self, prepared: Features) -> float:
+        return 2 * Moments(prepared).total_variance(None)
 
     @classmethod
     def needs_float64(cls, moments: Moments, scale: Floats | None, given: Mapping[str, float]) -> bool:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from dakm.arrays import Floats, Indices
-from dakm.jit import helper, jit
-from dakm.lanes import WIDTH, aligned, load, spread, store
+from dakm.compiled.jit import helper, jit
+from dakm.compiled.lanes import WIDTH, aligned, load, spread, store
 
 # Samples and features of the right side that are done at a time: they stay in the nearest cache while the rows pass.
 STRIP, DEPTH = 2 * WIDTH, 160

@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, Indices, Mask, is_sparse, ratio
+from dakm.compiled.decay import decayed
+from dakm.deferred import sp
 from dakm.errors import InputError
 from dakm.kernels.automatic import prepared_distances
 from dakm.kernels.finite import check_finite
-from dakm.kernels.lazy import decayed
 from dakm.kernels.tables import part
 
 FEWEST_DONORS, MOST_DONORS = 3, 1000

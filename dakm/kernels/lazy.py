@@ -3,7 +3,7 @@
 import copy
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -11,12 +11,11 @@ import numpy as np
 
 from dakm import cancel
 from dakm.arrays import Floats, Indices
+from dakm.compiled.decay import decayed
 from dakm.digest import digest
 from dakm.errors import InputError
 from dakm.kernels.sources import TILE, KernelSource, as_slice
-
-# exp(−40) is still a normal float32 after being weighted and squared; smaller values would slow every later loop.
-FARTHEST = np.float32(-40)
+from dakm.row_sources import Source
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,25 @@ class Kernel:
         return self.width is not None
 
 
-def decayed(distances: Floats, rate: float) -> Floats:
-    exponent = distances * np.float32(-rate)
-    return np.exp(np.maximum(exponent, FARTHEST, out=exponent), out=exponent)
+Read = Callable[[str], Floats]
+"""Gives one tile of the matrix of that name."""
+
+
+class Plain:
+    """How some kernels come from their matrices. A matrix that serves several is read once."""
+
+    def __init__(self, kernels: Sequence[Kernel], which: Iterable[int]) -> None:
+        self.matrices: dict[str, list[tuple[int, Kernel]]] = {}
+        for at in sorted(which):
+            self.matrices.setdefault(kernels[at].matrix, []).append((at, kernels[at]))
+
+    def tiles(self, read: Read) -> Iterator[tuple[int, Floats]]:
+        """One of each kernel, with its number."""
+        for name, users in self.matrices.items():
+            cancel.check()
+            tile = read(name)
+            for at, kernel in users:
+                yield at, tile if kernel.rate is None else decayed(tile, kernel.rate, kernel.root)
 
 
 class KernelArray:
@@ -144,25 +159,21 @@ class KernelArray:
         ]
 
     def read(self, which: Iterable[int], rows: slice, columns: slice) -> Iterator[tuple[int, Floats]]:
-        """One tile of each wanted kernel, with its number. A matrix that serves several is read once."""
-        by_matrix: dict[str, list[int]] = {}
-        for at in sorted(which):
-            by_matrix.setdefault(self.kernels[at].matrix, []).append(at)
-        for name, users in by_matrix.items():
-            cancel.check()
-            tile = self.source.read(name, self.rows[rows], self.columns[columns])
-            for at in users:
-                kernel = self.kernels[at]
-                yield at, tile if kernel.rate is None else decayed(np.sqrt(tile) if kernel.root else tile, kernel.rate)
+        """One tile of each wanted kernel, with its number."""
+        return Plain(self.kernels, which).tiles(self.reader(rows, columns))
 
-    def resident(self, at: int) -> Floats | None:
-        """Kernel `at` as one array, if the solver can use it where it lies."""
+    def reader(self, rows: slice, columns: slice) -> Read:
+        down, across = self.rows[rows], self.columns[columns]
+        return lambda name: self.source.read(name, down, across)
+
+    def resident(self, at: int) -> Source | None:
+        """Kernel `at`, if the solver can use it where it lies."""
         whole = slice(0, self.source.shape[0])
-        if self.kernels[at].from_distance or not all(
+        if self.kernels[at].root or not all(
             isinstance(span := as_slice(samples), slice) and span == whole for samples in (self.rows, self.columns)
         ):
             return None
-        return self.source.resident(self.kernels[at].matrix)
+        return self.source.resident(self.kernels[at].matrix, self.kernels[at].rate)
 
     def _column_mean(self, name: str) -> float:
         if self.columns.max(initial=0) >= self.source.shape[0]:

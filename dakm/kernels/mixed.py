@@ -1,16 +1,17 @@
 """Kernels made from other kernels, tile by tile."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dakm.arrays import Floats
+from dakm.compiled.decay import decayed
+from dakm.compiled.tiles import add
 from dakm.digest import digest
 from dakm.errors import InputError
-from dakm.kernels.lazy import KernelArray, decayed
-from dakm.kernels.tiles import add
+from dakm.kernels.lazy import Kernel, KernelArray, Plain, Read
 
 
 @dataclass(frozen=True)
@@ -43,33 +44,48 @@ class MixedKernels:
 
     def read(self, which: Iterable[int], rows: slice, columns: slice) -> Iterator[tuple[int, Floats]]:
         """One tile of each wanted kernel, with its number, in one pass over the base kernels that they need."""
-        if not self.mixtures:
-            yield from self.base.read(which, rows, columns)
-            return
-        inner, mixture = MixedKernels(self.base, self.mixtures[:-1]), self.mixtures[-1]
-        wanted = set(which)
-        new = [at for at in sorted(wanted) if at >= len(inner)]
-        weights = mixture.weights[np.array(new, int) - len(inner)].astype(np.float32)
-        totals: dict[int, Floats] = {}
-        for at, tile in inner.read(wanted.difference(new).union(np.flatnonzero(weights.any(axis=0))), rows, columns):
-            if at in wanted:
+        return recipe(self.base.kernels, self.mixtures, which).tiles(self.base.reader(rows, columns))
+
+
+def recipe(kernels: Sequence[Kernel], mixtures: Sequence[Mixture], which: Iterable[int]) -> "Plain | Mixing":
+    """How the wanted kernels, numbered as in `MixedKernels`, come from the matrices. It serves any number of tiles."""
+    return Mixing(kernels, mixtures, which) if mixtures else Plain(kernels, which)
+
+
+class Mixing:
+    """The last mixture's kernels, from those before it."""
+
+    def __init__(self, kernels: Sequence[Kernel], mixtures: Sequence[Mixture], which: Iterable[int]) -> None:
+        self.kernels, self.mixture, self.wanted = kernels, mixtures[-1], set(which)
+        earlier = len(kernels) + sum(len(mixture.weights) for mixture in mixtures[:-1])
+        self.users: dict[int, list[tuple[int, float]]] = {}  # by earlier kernel, the new ones with its weight in them
+        for new in sorted(at for at in self.wanted if at >= earlier):
+            weights = self.mixture.weights[new - earlier].astype(np.float32)
+            for at in np.flatnonzero(weights).tolist():
+                self.users.setdefault(at, []).append((new, weights[at]))
+        self.inner = recipe(kernels, mixtures[:-1], {at for at in self.wanted if at < earlier} | self.users.keys())
+        self.matrices: Mapping[str, Any] = self.inner.matrices
+
+    def tiles(self, read: Read) -> Iterator[tuple[int, Floats]]:
+        mixture, totals = self.mixture, dict[int, Floats]()
+        for at, tile in self.inner.tiles(read):
+            if at in self.wanted:
                 yield at, tile
-            users = np.flatnonzero(weights[:, at]).tolist()
-            term = self._logarithm(at, tile) if mixture.geometric and len(users) else tile
-            for user in users:
+            term = self._logarithm(at, tile) if mixture.geometric and at in self.users else tile
+            for user, weight in self.users.get(at, ()):
                 if fresh := user not in totals:
                     totals[user] = np.empty(term.shape, np.float32)
-                add(totals[user], weights[user, at], term, fresh)
+                add(totals[user], weight, term, fresh)
         for user, total in totals.items():
-            total = decayed(np.sqrt(total, out=total), 1) if mixture.decay else total
-            yield new[user], np.exp(total, out=total) if mixture.geometric else total
+            total = decayed(total, 1, root=True, out=total) if mixture.decay else total
+            yield user, np.exp(total, out=total) if mixture.geometric else total
 
     def _logarithm(self, at: int, tile: Floats) -> Floats:
         if tile.min() < -1e-6 * tile.max():
-            names: Sequence[str] = self.base.names
+            what = f"Kernel {self.kernels[at].name!r}" if at < len(self.kernels) else "A group of kernels"
             raise InputError(
-                f"{f'Kernel {names[at]!r}' if at < len(names) else 'A group of kernels'} has the negative entry "
-                f"{tile.min():g}, so there is no geometric mean. Choose another weighting than 'product'."
+                f"{what} has the negative entry {tile.min():g}, so there is no geometric mean. Choose another "
+                "weighting than 'product'."
             )
         with np.errstate(divide="ignore"):
             return np.log(np.maximum(tile, 0))

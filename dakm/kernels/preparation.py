@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats
+from dakm.deferred import sp
 
 
 @dataclass(frozen=True)

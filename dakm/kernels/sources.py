@@ -1,13 +1,14 @@
 """Where the entries of kernels come from. A new place is a subclass of `KernelSource` with the method `original`."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Floats, Indices
+from dakm.deferred import sp
+from dakm.row_sources import Decayed, Source
 
 TILE = 512
 """The side of the squares in which matrices are stored and read: 1 MiB of float32."""
@@ -42,8 +43,12 @@ class KernelSource:
         """The numbers by which the user knows these rows and columns."""
         return rows, columns
 
-    def resident(self, name: str) -> Floats | None:
-        """The whole matrix, if it lies in memory row by row, as float32 or float64."""
+    def against(self, name: str, columns: Indices) -> Callable[[Indices], Floats]:
+        """`read` of any rows with these columns, for many calls."""
+        return lambda rows: self.read(name, rows, columns)
+
+    def resident(self, name: str, rate: float | None) -> Source | None:
+        """The whole matrix, or with a `rate` its kernel, if the solver can read it where it lies."""
         return None
 
     def known_mean(self, name: str, rows: Indices) -> float | None:
@@ -113,9 +118,11 @@ class ArraySource(KernelSource):
     def original(self, name: str, rows: Indices, columns: Indices) -> Any:
         return cut(self.arrays[name], rows, columns)
 
-    def resident(self, name: str) -> Floats | None:
+    def resident(self, name: str, rate: float | None) -> Source | None:
         array = self.arrays[name]
-        return array if type(array) is np.ndarray and has_plain_rows(array) and array.flags.c_contiguous else None
+        if type(array) is not np.ndarray or not has_plain_rows(array) or not array.flags.c_contiguous:
+            return None
+        return array if rate is None else Decayed(array, rate)
 
 
 class JoinedSource(KernelSource):
@@ -130,6 +137,11 @@ class JoinedSource(KernelSource):
     def original(self, name: str, rows: Indices, columns: Indices) -> Any:
         source, own, own_rows, own_columns = self.parts[name]
         return source.original(own, own_rows[rows], own_columns[columns])
+
+    def against(self, name: str, columns: Indices) -> Callable[[Indices], Floats]:
+        source, own, own_rows, own_columns = self.parts[name]
+        read = source.against(own, own_columns[columns])
+        return lambda rows: read(own_rows[rows])
 
     def as_given(self, name: str, rows: Indices, columns: Indices) -> tuple[Indices, Indices]:
         return self.parts[name][2][rows], self.parts[name][3][columns]

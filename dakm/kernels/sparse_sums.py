@@ -3,7 +3,7 @@
 import numpy as np
 
 from dakm.arrays import Features, Floats, Indices
-from dakm.jit import jit
+from dakm.compiled.jit import jit
 
 HARMONIC, SMALLER = range(2)
 

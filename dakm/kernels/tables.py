@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Indices, is_sparse
+from dakm.deferred import sp
 from dakm.kernels.sources import as_slice
 
 CHUNK_ENTRIES, MOST_CHUNK_ROWS = 2**23, 2**19

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from dakm.arrays import Floats, ratio
-from dakm.lanes import aligned, padded
+from dakm.compiled.lanes import aligned, padded
 from dakm.methods.row_sums import SMALL, RowSums, sum_rows
 
 # Entries of all kernels that are worked on at a time, so that they stay in cache.

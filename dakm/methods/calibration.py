@@ -9,16 +9,26 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, logit, softmax
 
 from dakm import cancel
 from dakm.arrays import Floats, ratio
-from dakm.solver.quadratic import nonnegative_minimum
+from dakm.deferred import special
+from dakm.quadratic import nonnegative_minimum
 
 # Just enough to keep the intercept of a label without positives finite.
 INTERCEPT_PENALTY = 1e-2
 # Entries of the scores that are worked on at a time.
 CHUNK = 2**17
+
+
+def softmax(logits: Floats) -> Floats:
+    """By rows."""
+    chances = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return np.exp(-np.logaddexp(0, -logits))
 
 
 @dataclass(frozen=True)
@@ -68,10 +78,10 @@ class Sigmoid(Logistic):
         return (self.counted * (np.log1p(np.exp(-np.abs(margins))) - np.minimum(margins, 0))).sum(axis=1)
 
     def priors(self) -> Floats:
-        return logit(self._shares())
+        return special.logit(self._shares())
 
     def derivatives(self, logits: Floats) -> tuple[Floats, Floats]:
-        chance = expit(logits)
+        chance = special.expit(logits)
         return chance, self.counted * chance * (1 - chance)
 
 
@@ -88,7 +98,7 @@ class Softmax(Logistic):
         return np.log(self._shares())
 
     def derivatives(self, logits: Floats) -> tuple[Floats, Floats]:
-        chance = softmax(logits, axis=1)
+        chance = softmax(logits)
         return chance, self.counted * chance
 
 

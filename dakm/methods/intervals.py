@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
 
 from dakm.arrays import Floats, Indices
+from dakm.deferred import special
 
 DRAWS = 1000
 MOST_BLOCKS = 500
@@ -69,7 +69,7 @@ def interval(estimate: float, variance: float, freedom: int, trials: float | Non
     Wilson's is taken at the number of independent trials that has this variance (Korn and Graubard's effective sample
     size). A score that never varies, such as a perfect one, is still uncertain, and has the given number of trials.
     """
-    t = float(stdtrit(freedom, 0.975))
+    t = float(special.stdtrit(freedom, 0.975))
     if trials is None or np.isnan(estimate):
         return estimate - t * variance**0.5, estimate + t * variance**0.5
     spread = max(0, estimate * (1 - estimate))
@@ -95,4 +95,4 @@ def mean_and_error(values: Floats, groups: Indices) -> tuple[float, float]:
     totals = np.bincount(np.unique(groups, return_inverse=True)[1], values - mean)
     if (count := len(totals)) < 2:
         return mean, np.nan
-    return mean, float(stdtrit(count - 1, 0.975) * np.sqrt(totals @ totals * count / (count - 1)) / len(values))
+    return mean, float(special.stdtrit(count - 1, 0.975) * np.sqrt(totals @ totals * count / (count - 1)) / len(values))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from dakm.arrays import Floats, Indices
-from dakm.jit import jit_sums
+from dakm.compiled.jit import jit_sums
 
 # Rows that a cut's direction is found from, and the steps of 2-means.
 CUT_ROWS, STEPS = 500, 4

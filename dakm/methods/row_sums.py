@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dakm.arrays import Floats, Indices
-from dakm.jit import jit
-from dakm.lanes import WIDTH, largest, load, prefetch, spread, store, total
-from dakm.machine import float_pointer
+from dakm.compiled.jit import jit
+from dakm.compiled.lanes import WIDTH, largest, load, prefetch, spread, store, total
+from dakm.compiled.machine import float_pointer
 
 # Rows whose largest entry lies outside this range are rescaled, or their products would leave float32's.
 SMALLEST, LARGEST = 1e-12, 1e12

@@ -4,7 +4,7 @@ import numpy as np
 
 from dakm.arrays import Floats
 from dakm.methods.calibration import Calibration
-from dakm.solver.quadratic import nonnegative_minimum
+from dakm.quadratic import nonnegative_minimum
 
 # The penalty on ‖w‖², in units of one sample's squared error. It shares weight among predictions that do about as well.
 PENALTY = 4.0

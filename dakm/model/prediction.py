@@ -1,17 +1,18 @@
 """Scores for new samples, tile by tile, from the support vectors' columns alone."""
 
-from dataclasses import dataclass
-from functools import partial
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from dakm.arrays import Floats
+from dakm.arrays import Floats, Indices
 from dakm.kernels.checks import check_entries
 from dakm.kernels.feature_source import FeatureSource
 from dakm.kernels.functions import KernelFunction
-from dakm.kernels.lazy import KernelArray
-from dakm.kernels.mixed import MixedKernels, Mixture
+from dakm.kernels.lazy import KernelArray, Read
+from dakm.kernels.mixed import Mixture, recipe
 from dakm.kernels.sources import TILE
 from dakm.kernels.tables import chunk_slices, part
 from dakm.model.expansion import Model
@@ -19,10 +20,47 @@ from dakm.model.spaces import Rows
 from dakm.runtime import Runtime
 
 
-@dataclass(frozen=True)
-class _Scorer:
-    mixed: MixedKernels
-    shares: dict[int, list[tuple[Floats, Floats]]]  # by kernel: (weights by class, coef) of its terms
+class Scorer:
+    """A model's terms, as products of its kernels with coefficients."""
+
+    def __init__(self, model: Model, order: Indices | slice = slice(None)) -> None:
+        """`order` is that of the support vectors among the columns that it will be given."""
+        count = len(model.kernels) + sum(len(mixture.weights) for mixture in model.mixtures)
+        self.shares: dict[int, list[tuple[Floats, Floats]]] = {}  # by kernel: (weights by class, coef) of its terms
+        sums: list[Floats] = []
+        for term in model.terms:
+            used, coef = np.flatnonzero(term.weights.any(axis=1)), term.coef[order]
+            # Where the classes share a term's weights, its kernels are added up before the product, which is cheaper.
+            if len(used) > 1 and (term.weights == term.weights[:, :1]).all():
+                self.shares[count + len(sums)] = [(np.ones(1), coef)]
+                sums.append(term.weights[:, 0])
+            else:
+                for kernel in used.tolist():
+                    self.shares.setdefault(kernel, []).append((term.weights[kernel], coef))
+        mixtures = (*model.mixtures, Mixture(np.array(sums))) if sums else model.mixtures
+        self.recipe = recipe(model.kernels, mixtures, self.shares)
+
+    def whole(self) -> Callable[[Read], Floats]:
+        """What scores matrices that have all support vectors as their columns, for many calls."""
+        return partial(self._product, {at: self._coef(slice(None), at) for at in self.shares}.__getitem__)
+
+    def panel(self, kernels: KernelArray, rows: slice) -> Floats:
+        total: Any = 0
+        with np.errstate(invalid="ignore", over="ignore"):
+            for columns in kernels.panels(kernels.columns):
+                total = total + self._product(partial(self._coef, columns), kernels.reader(rows, columns))
+                if not np.isfinite(total).all():
+                    for kernel in (one for one in kernels.kernels if one.matrix in kernels.source.names):
+                        samples = kernels.rows[rows], kernels.columns[columns]
+                        check_entries(kernels.source, kernel.matrix, kernel.from_distance, *samples)
+        return total
+
+    def _coef(self, columns: slice, kernel: int) -> Floats:
+        return reduce(operator.add, (weights * coef[columns] for weights, coef in self.shares[kernel]))
+
+    def _product(self, coef: Callable[[int], Floats], read: Read) -> Floats:
+        """In float64, so that a sample's score does not depend on the samples beside it."""
+        return reduce(operator.add, (tile.astype(np.float64) @ coef(at) for at, tile in self.recipe.tiles(read)))
 
 
 def scores(model: Model, kernels: KernelArray, runtime: Runtime) -> Floats:
@@ -35,8 +73,9 @@ def scores(model: Model, kernels: KernelArray, runtime: Runtime) -> Floats:
     down, across = np.argsort(kernels.rows, kind="stable"), np.argsort(kernels.columns, kind="stable")
     kernels = kernels[np.ix_(down, across)]
     runtime.everywhere(kernels.source.probe)
-    scorer = _scorer(model, MixedKernels(kernels, model.mixtures), across)
-    out[down] += np.vstack(runtime.map(partial(_score_panel, scorer), kernels.panels(kernels.rows), "predict"))
+    score = partial(Scorer(model, across).panel, kernels)
+    entries = None if kernels.source.computed else kernels.entries
+    out[down] += np.vstack(runtime.map(score, kernels.panels(kernels.rows), "predict", entries))
     return out
 
 
@@ -56,39 +95,8 @@ def _score_rows(model: Model, functions: dict[str, KernelFunction], support: Row
     kernels = KernelArray(FeatureSource(functions, views, support), model.kernels)
     out = np.zeros((len(kernels), len(model.intercepts)))
     if model.terms:
-        scorer = _scorer(model, MixedKernels(kernels, model.mixtures), np.arange(len(model.support)))
-        out += np.vstack([_score_panel(scorer, rows) for rows in kernels.panels(kernels.rows)])
+        scorer = Scorer(model)
+        out += np.vstack([scorer.panel(kernels, rows) for rows in kernels.panels(kernels.rows)])
     for cells in model.cells:
         cells.add_scores(views, out)
     return out
-
-
-def _scorer(model: Model, mixed: MixedKernels, order: Floats) -> _Scorer:
-    """Where the classes share a term's weights, its kernels are added up before the product, which is cheaper."""
-    shares: dict[int, list[tuple[Floats, Floats]]] = {}
-    sums: list[Floats] = []
-    for term in model.terms:
-        used, coef = np.flatnonzero(term.weights.any(axis=1)), term.coef[order]
-        if len(used) > 1 and (term.weights == term.weights[:, :1]).all():
-            shares[len(mixed) + len(sums)] = [(np.ones(1), coef)]
-            sums.append(term.weights[:, 0])
-        else:
-            for kernel in used.tolist():
-                shares.setdefault(kernel, []).append((term.weights[kernel], coef))
-    return _Scorer(mixed.extended(Mixture(np.array(sums))) if sums else mixed, shares)
-
-
-def _score_panel(scorer: _Scorer, rows: slice) -> Floats:
-    kernels = scorer.mixed.base
-    classes = next(iter(scorer.shares.values()))[0][1].shape[1]
-    total = np.zeros((rows.stop - rows.start, classes))
-    with np.errstate(invalid="ignore", over="ignore"):
-        for columns in kernels.panels(kernels.columns):
-            for at, tile in scorer.mixed.read(scorer.shares, rows, columns):
-                # In float64, so that a sample's score does not depend on the samples beside it.
-                total += tile.astype(np.float64) @ sum(weights * coef[columns] for weights, coef in scorer.shares[at])
-            if not np.isfinite(total).all():
-                for kernel in (one for one in kernels.kernels if one.matrix in kernels.source.names):
-                    samples = kernels.rows[rows], kernels.columns[columns]
-                    check_entries(kernels.source, kernel.matrix, kernel.from_distance, *samples)
-    return total

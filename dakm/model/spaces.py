@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, Indices
+from dakm.deferred import sp
 from dakm.kernels.composite import Composite, whole
 from dakm.kernels.functions import KernelFunction
 from dakm.methods.column_weights import within_a_cell

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from dakm.arrays import Features, Floats, Indices
+from dakm.compiled.decay import decayed
 from dakm.kernels.automatic import prepared_distances
 from dakm.kernels.composite import Composite
 from dakm.kernels.functions import KernelFunction
@@ -132,9 +133,7 @@ def _fit_view(compared: Indices, labels: Floats, item: tuple[str, Features, bool
     errors = []
     for function in distances.values():
         prepared = function.prepare(training[compared])
-        predicted = Ridge.fit(np.exp(-np.minimum(function.entries(prepared, prepared), 40)), labels, 0.3).left_out(
-            labels
-        )
+        predicted = Ridge.fit(decayed(function.entries(prepared, prepared), 1), labels, 0.3).left_out(labels)
         errors.append(((predicted - labels) ** 2).sum(axis=1))
     gains = errors[0] - np.array(errors)
     surely_gained = gains.mean(axis=1) - 1.5 * gains.std(axis=1) / np.sqrt(len(compared))

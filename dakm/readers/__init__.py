@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from dakm.readers.containers import as_tables as as_tables
     from dakm.readers.containers import sample_index as sample_index
     from dakm.readers.samples import positions as positions
+    from dakm.readers.sources import parse as parse
     from dakm.readers.text import read_text as read_text
 
 # Imported on first use, so that a command that only opens a store does not wait for pandas and Arrow.
 _HOMES = {"read_dataset": "assemble", "read_new_samples": "assemble", "positions": "samples", "read_text": "text"}
+_HOMES |= {"parse": "sources"}
 _HOMES |= {"column_levels": "categories", "column_numbers": "categories"}
 _HOMES |= {"as_tables": "containers", "sample_index": "containers"}
 __all__ = ["Dataset", "Labels", "Matrix", *_HOMES]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
 
 from dakm.arrays import Features, Indices, Mask
+from dakm.deferred import sp
 from dakm.readers.faults import reading
 
 Role = Literal["kernel", "distance", "features"]
@@ -36,8 +36,8 @@ class Matrix:
         """A piece, in the file's dtype: a CSR array for sparse features, else a NumPy array. Thread-safe."""
         with reading(self.origin):
             piece = self.fetch(slice(*rows.indices(self.shape[0])), slice(*columns.indices(self.shape[1])))
-        if sparse.issparse(piece):
-            return sparse.csr_array(piece) if self.role == "features" else piece.toarray()
+        if sp.issparse(piece):
+            return sp.csr_array(piece) if self.role == "features" else piece.toarray()
         return np.ascontiguousarray(piece, dtype=piece.dtype.newbyteorder("="))
 
     def widened(self, width: int) -> "Matrix":
@@ -47,7 +47,7 @@ class Matrix:
 
         def fetch(rows: slice | Indices, columns: slice) -> Features:
             piece = self.fetch(rows, slice(None))
-            return sparse.csr_array((piece.data, piece.indices, piece.indptr), (piece.shape[0], width))[:, columns]
+            return sp.csr_array((piece.data, piece.indices, piece.indptr), (piece.shape[0], width))[:, columns]
 
         return replace(self, shape=(self.shape[0], width), fetch=fetch)
 

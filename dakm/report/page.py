@@ -20,7 +20,7 @@ from dakm.storage.store import Store
 from dakm.sweep import Results, read_results
 from dakm.workflow.evaluation import evaluate
 from dakm.workflow.importance import explain_split
-from dakm.workflow.stored import default_split
+from dakm.workflow.stored_samples import default_split
 
 PathLike = str | os.PathLike[str]
 

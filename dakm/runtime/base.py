@@ -159,6 +159,10 @@ class Runtime:
         """Return the hosts that there are now, with their files."""
         return [replace(self.scratch.inventory(), slots=self.slots)]
 
+    def threads_for(self, tasks: int) -> int:
+        """How many threads each of that many tasks may use, so that none of their hosts' slots is idle."""
+        return max(1, self.slots // tasks)
+
     def map_on(
         self,
         hosts: Sequence[Host] | None,
@@ -167,11 +171,17 @@ class Runtime:
         label: str,
         arrived: Arrived | None = None,
         patient: bool = False,
+        entries: int | None = None,
     ) -> dict[int, Result]:
         """Run each item on its host, in their order, and return the results by position.
 
         Some are lacking if a host was lost or, unless `patient`, a worker has joined. The caller deals those anew.
         """
+        if self._is_small(entries):
+            found = dict(enumerate(self.map(function, items, label, entries)))
+            for at, result in found.items() if arrived else ():
+                arrived(at, result)  # type: ignore[misc]
+            return found
         graph, keys = self._graph(function, items, label)
         return self._compute(graph, keys, label, arrived, dict(zip(keys, hosts or (), strict=False)), patient)
 
@@ -227,7 +237,7 @@ class Runtime:
 
     def _is_small(self, entries: int | None) -> bool:
         """Whether the work is done sooner in the calling thread."""
-        return entries is not None and entries <= TASK_ENTRIES and not self.remote
+        return entries is not None and not self.remote and entries <= TASK_ENTRIES * (1 if self.slots > 1 else 32)
 
     def _graph(self, function: Callable[[Item], Any], items: Sequence[Item], label: str) -> tuple[dict, list]:
         name = f"{label.replace(' ', '_')}-{self.job}-{next(self._graphs)}"

@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import contextlib
 import importlib.metadata
+import math
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -115,6 +116,11 @@ class Cluster(Runtime):
                 host = hosts.get(seen.name, seen)
                 hosts[seen.name] = replace(host, slots=host.slots + present[worker], workers=(*host.workers, worker))
         return list(hosts.values())
+
+    def threads_for(self, tasks: int) -> int:
+        if 2 * tasks > (slots := self.slots):
+            return 1
+        return max(1, min(host.slots // math.ceil(tasks * host.slots / slots) for host in self.hosts()))
 
     def relay(
         self, pack: Callable[[Any], dict], unpack: Callable[[Any], None], routes: Sequence[Route], label: str

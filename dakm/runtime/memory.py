@@ -5,6 +5,7 @@ import platform
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import dask
@@ -49,16 +50,24 @@ def address_room(threads: int) -> int:
 
 
 def _cgroups() -> Iterator[tuple[int, int]]:
-    """Yield the limit and the use of this process's control group, and of each one above it, as SLURM nests them."""
-    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
+    """Yield the limit and the use of each control group that limits this process."""
+    return ((limit, _statistic(folder, name)) for limit, folder, name in _limited_groups(CGROUPS, MEMBERSHIP))
+
+
+@cache
+def _limited_groups(root: Path, membership: Path) -> list[tuple[int, Path, str]]:
+    """This process's own group and each one above it, as SLURM nests them."""
+    found = []
+    for line in membership.read_text().splitlines() if membership.exists() else ():
         _, controller, name = line.split(":", 2)
         if controller not in CGROUP_VERSIONS:
             continue
         (files, statistic), own = CGROUP_VERSIONS[controller], Path(name.lstrip("/"))
-        for folder in (CGROUPS / controller / group for group in (own, *own.parents)):
+        for folder in (root / controller / group for group in (own, *own.parents)):
             for file in files:
                 with suppress(OSError, ValueError):  # A group without a limit has no such file, or "max" in it.
-                    yield int((folder / file).read_text()), _statistic(folder, statistic)
+                    found.append((int((folder / file).read_text()), folder, statistic))
+    return [group for group in found if group[0] < 2**62]  # Version 1 writes a huge number for none.
 
 
 def _statistic(folder: Path, name: str) -> int:

@@ -8,8 +8,8 @@ change of the gradient, so a leap reads rows only for the variables that it woul
 import numpy as np
 
 from dakm.arrays import Indices
-from dakm.jit import subroutine
-from dakm.lanes import WIDTH, bits, largest, load, spread, store, total, where
+from dakm.compiled.jit import subroutine
+from dakm.compiled.lanes import WIDTH, bits, largest, load, spread, store, total, where
 from dakm.solver.state import Problem, Scan, Submatrices, scanned_row, set_tags
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dakm.arrays import Floats, Indices
-from dakm.jit import jit_fixed, subroutine
+from dakm.compiled.jit import jit_fixed, subroutine
 from dakm.solver.rounds import run_rounds
 from dakm.solver.state import Problem, Scan, Submatrices
 from dakm.solver.working_set import WorkArrays

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dakm.arrays import Indices
-from dakm.jit import helper, section, subroutine
-from dakm.lanes import WIDTH, largest, load, spread, store, total, where
-from dakm.solver.rows import ROOMY, four_rows
+from dakm.compiled.jit import helper, section, subroutine
+from dakm.compiled.lanes import WIDTH, largest, load, spread, total, where
+from dakm.solver.products import update_gradient
+from dakm.solver.rows import ROOMY
 from dakm.solver.smo import optimise
 from dakm.solver.state import LEAST_QUOTA, Problem, Scan, Submatrices
 from dakm.solver.submatrices import close_up, fill
@@ -16,39 +16,6 @@ from dakm.solver.working_set import WorkArrays, admit, dismiss, hand_back, prepa
 DIRECT_SIZE, DIRECT_SHARE = 1500, 0.3
 # Steps of a block between two leaps.
 LEAST_RUN = 28
-
-
-@subroutine
-def _update_gradient(problem: Problem, changed: Indices) -> None:
-    """Add the rows of the coefficients that moved, four at a time, which quarters the traffic to the products."""
-    blocks, m = problem.coef.shape
-    for block in range(blocks):
-        coef, applied, gradient = problem.coef[block], problem.applied[block], problem.gradient[block]
-        count = 0
-        for t in range(m):
-            changed[count] = t
-            count += coef[t] != applied[t]
-        for t in range(0, m, WIDTH):
-            store(gradient, t, load(problem.linear, t))
-        for kernel in range(len(problem.weight)):
-            if problem.block[kernel] != block:
-                continue
-            product = problem.product[kernel]
-            for at in range(0, count, 4):
-                if problem.stop[0]:
-                    return
-                s0, s1 = changed[at], changed[min(at + 1, count - 1)]
-                s2, s3 = changed[min(at + 2, count - 1)], changed[min(at + 3, count - 1)]
-                d0, d1 = spread(coef[s0] - applied[s0]), spread((coef[s1] - applied[s1]) * (s1 != s0))
-                d2, d3 = spread((coef[s2] - applied[s2]) * (s2 != s1)), spread((coef[s3] - applied[s3]) * (s3 != s2))
-                r0, r1, r2, r3 = four_rows(problem.rows, kernel, changed[:count], at)
-                for t in range(0, m, WIDTH):
-                    sums = load(product, t) + d0 * load(r0, t) + d1 * load(r1, t)
-                    store(product, t, sums + d2 * load(r2, t) + d3 * load(r3, t))
-            for t in range(0, m, WIDTH):
-                store(gradient, t, load(gradient, t) - load(product, t) * problem.weight[kernel])
-        for t in range(0, m, WIDTH):
-            store(applied, t, load(coef, t))
 
 
 @subroutine
@@ -100,7 +67,7 @@ def run_rounds(
     blocks, m = problem.coef.shape
     steps, margin = 0, 0.98
     while True:
-        _update_gradient(problem, scratch.lists[0])
+        update_gradient(problem, scratch.lists[0])
         top, bottom, bias = _survey(problem)
         gap = top - bottom
         if not gap >= tol or rounds == 0 or steps >= limit or margin < 0.01 or problem.stop[0]:

@@ -1,36 +1,33 @@
 """The boundary between the solver and its kernels, which it reads by rows.
 
-A kernel is a weighted sum of sources: matrices in memory, or readers. One that is a single float32 matrix is used where
+A kernel is a weighted sum of sources: matrices, distances or readers. One that is a single float32 matrix is used where
 it lies. Other rows are made when they are first asked for, and kept within a budget. The most used ones stay: the
 solver sweeps over its support vectors again and again, and under such sweeps evicting the oldest row would never hit.
 The others pass through a ring that is longer than the number of rows that the solver holds at once.
 """
 
-import ctypes
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dakm.arrays import Floats, Indices
-from dakm.jit import helper, subroutine
-from dakm.lanes import WIDTH, aligned, padded
-from dakm.machine import call, float_pointer, pointer_like
+from dakm.arrays import Floats, Indices, Mask
+from dakm.compiled.decay import decay_row
+from dakm.compiled.jit import helper, subroutine
+from dakm.compiled.lanes import WIDTH, aligned, padded
+from dakm.compiled.machine import call, float_pointer, pointer_like
+from dakm.row_sources import Decayed, RowReader, Source
+from dakm.solver.callbacks import Callbacks
+from dakm.solver.helpers import Helpers
 
 RING, SPARE = 8, 4
 KEPT, PASSED, ROOMY, HAND = range(4)
 # Kept rows that are looked at, in turn, for one that is used less than a new row.
 RIVALS = 8
-
-
-@dataclass(frozen=True)
-class RowReader:
-    """A source that is not in memory."""
-
-    diagonal: Floats
-    read: Callable[[int, Floats], None]  # fills float32 (m,) with a row
+# Rows that are worth waking a thread for.
+LEAST_SHARED = 24
 
 
 class RowCache(NamedTuple):
@@ -40,7 +37,11 @@ class RowCache(NamedTuple):
     diagonal: Floats  # (n, m) float32
     mix: Floats  # (n, s) float32
     sources: Indices  # (s, 2) the address, or 0 for a reader, and the bytes per entry
-    read: int  # the address of `int64 read(source, row, slot)`
+    rates: Floats  # (s,) float32; 0 unless the source is `Decayed`
+    read: int  # the address of `read(source, row, slot)`
+    keep: int  # the address of `keep(kernel, count, _)`, for that many of `wanted`; or 0 if no reader keeps rows
+    wanted: Indices  # (m,)
+    fleeting: Indices  # (n,) 1 for a kernel whose rows are not worth keeping
     slots: Floats  # the ring, then the rows that are kept, then the spare ones that sources are read into
     counts: Indices  # (4,) rows KEPT, rows PASSED through the ring, 1 if so ROOMY that all can be kept, and a HAND
     uses: Indices  # (n, m) how often each row was asked for
@@ -51,22 +52,22 @@ class RowCache(NamedTuple):
 def _source_row(cache: RowCache, source: int, sample: int, slot: int) -> Any:
     """Where a source's row starts as float32: in the source if it lies there so, and else in `slot`."""
     m, row = cache.address.shape[1], cache.slots[slot]
-    start, size = cache.sources[source, 0], cache.sources[source, 1]
-    if start == 0:
-        call(cache.read, source, sample, slot)
-    elif size == 4:
-        return start + 4 * m * sample
-    else:
-        for t in range(m):
-            row[t] = pointer_like(start + 8 * m * sample, 0.0)[t]
-    return np.int64(row.ctypes.data)
+    start, size, made = cache.sources[source, 0], cache.sources[source, 1], np.int64(row.ctypes.data)
+    found = start + 4 * m * sample if start and size == 4 else made
+    if start == 0 and call(cache.read, source, sample, slot):  # It failed.
+        row[:] = 0
+    for t in range(m if size == 8 else 0):
+        row[t] = pointer_like(start + 8 * m * sample, 0.0)[t]
+    if cache.rates[source]:
+        decay_row(found, made, m, cache.rates[source], np.bool_(False))
+    return made if cache.rates[source] else found
 
 
 @subroutine
 def _make_row(cache: RowCache, kernel: int, sample: int, vacated: int) -> int:
     """Make a row in the slot that was `vacated`, or if that is 0 in the next one."""
     m, spare, counts, weights = cache.address.shape[1], len(cache.slots) - SPARE, cache.counts, cache.mix[kernel]
-    room = RING + counts[KEPT] < spare
+    room = RING + counts[KEPT] < spare and not cache.fleeting[kernel]
     kept, slot = room or vacated > 0, vacated if vacated else RING + counts[KEPT] if room else counts[PASSED] % RING
     counts[KEPT if room else PASSED] += 1
     cache.owners[slot, 0], cache.owners[slot, 1] = kernel, sample
@@ -103,6 +104,28 @@ def row_start(cache: RowCache, kernel: int, sample: int) -> int:
 
 
 @subroutine
+def expect(cache: RowCache, kernel: int, samples: Indices) -> None:
+    """Say which rows are about to be read, so that a reader can make them together."""
+    count = 0
+    for sample in samples[: len(samples) if cache.keep else 0]:
+        cache.wanted[count] = sample
+        count += cache.address[kernel, sample] == 0
+    if count:
+        call(cache.keep, kernel, count, 0)
+
+
+@subroutine
+def keep_all(cache: RowCache, kernel: int, samples: Indices) -> bool:
+    """Have the rows in memory at once, if they fit."""
+    for sample in samples:
+        if cache.address[kernel, sample] == 0:
+            if RING + cache.counts[KEPT] + SPARE == len(cache.slots) or cache.fleeting[kernel]:
+                return False
+            row_start(cache, kernel, np.int64(sample))
+    return True
+
+
+@subroutine
 def _vacate(cache: RowCache, uses: int, held: Indices) -> int:
     """Drop a kept row that is clearly used less, and of no sample that is `held`. Returns its slot, or 0."""
     counts = cache.counts
@@ -133,6 +156,22 @@ def four_rows(cache: RowCache, kernel: int, samples: Indices, first: int) -> tup
     return float_pointer(a), float_pointer(b), float_pointer(c), float_pointer(d)
 
 
+@helper
+def _next_row(cache: RowCache, kernel: int, samples: Indices, at: int) -> Floats:
+    return float_pointer(cache.address[kernel, samples[min(at, len(samples) - 1)]] or np.int64(cache.slots.ctypes.data))
+
+
+@helper
+def next_rows(cache: RowCache, kernel: int, samples: Indices, first: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """What to prefetch for a later `four_rows`. The processor would begin each row too late."""
+    return (
+        _next_row(cache, kernel, samples, first),
+        _next_row(cache, kernel, samples, first + 1),
+        _next_row(cache, kernel, samples, first + 2),
+        _next_row(cache, kernel, samples, first + 3),
+    )
+
+
 class Rows:
     """`count` kernels that `blend` makes from symmetric (m, m) sources. Without a count, they are the sources.
 
@@ -141,41 +180,39 @@ class Rows:
 
     def __init__(
         self,
-        sources: Sequence[Floats | RowReader],
+        sources: Sequence[Source],
         count: int | None = None,
         budget: int = 2**30,
         empty: Callable[..., Any] = np.empty,
+        threads: int = 1,
     ) -> None:
-        self._sources = sources = [_usable(source) for source in sources]
-        self._diagonals = np.array(
-            [source.diagonal if isinstance(source, RowReader) else source.diagonal() for source in sources], np.float32
-        )
+        self._matrices = list(map(_matrix, sources))
+        self._diagonals = np.array(list(map(_diagonal, sources)), np.float32)
+        self.helpers, self._callbacks = Helpers(threads), Callbacks()
         n, m = count or len(sources), self._diagonals.shape[1]
-        table = [(0, 4) if isinstance(one, RowReader) else (one.ctypes.data, one.itemsize) for one in sources]
+        readers = {at: one for at, one in enumerate(sources) if isinstance(one, RowReader)}
         # Untouched slots take no memory.
         slots = aligned((RING + min(n * m, max(budget, 0) // (4 * padded(m))) + SPARE, padded(m)), np.float32, empty)
-        self._errors = errors = list[Exception]()
-
-        # A closure and not a method: a cycle through self would keep the slots alive after their task.
-        def read(source: int, row: int, slot: int) -> int:
-            try:
-                sources[source].read(row, slots[slot, :m])  # type: ignore[union-attr]
-            except Exception as error:  # It cannot travel through compiled code.
-                slots[slot], errors[:] = 0, [error]
-            return 0
-
-        self._callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(read)
         self.cache = RowCache(
             address=np.zeros((n, m), np.int64),
             diagonal=np.zeros((n, m), np.float32),
             mix=np.zeros((n, len(sources)), np.float32),
-            sources=np.array(table, np.int64),
-            read=ctypes.c_void_p.from_buffer(self._callback).value or 0,
+            sources=np.array([(0, 4) if one is None else (one.ctypes.data, one.itemsize) for one in self._matrices]),
+            rates=np.array([one.rate if isinstance(one, Decayed) else 0 for one in sources], np.float32),
+            read=self._callbacks.address(lambda at, row, slot: readers[at].read(row, slots[slot, :m]))
+            if readers
+            else 0,
+            keep=0,
+            wanted=np.zeros(m, np.int64),
+            fleeting=np.zeros(n, np.int64),
             slots=slots,
             counts=np.zeros(4, np.int64),
             uses=np.zeros((n, m), np.int32),
             owners=np.zeros((len(slots), 2), np.int32),
         )
+        if keepers := {at: one.keep for at, one in readers.items() if one.keep}:
+            keep = partial(_keep, self.cache, keepers, self.helpers)
+            self.cache = self.cache._replace(keep=self._callbacks.address(keep))
         if count is None:
             self.blend(np.eye(n))
 
@@ -194,21 +231,42 @@ class Rows:
 
     def check(self) -> None:
         """Raise what went wrong while the solver was reading."""
-        if self._errors:
-            raise self._errors[0]
+        self._callbacks.check()
 
     def _empty(self) -> None:
-        address, mix, sources = self.cache.address, self.cache.mix, self.cache.sources
-        m, (start, size) = address.shape[1], sources[mix.argmax(axis=1)].T
-        in_place = (np.count_nonzero(mix, axis=1) == 1) & (mix.max(axis=1) == 1) & (start != 0) & (size == 4)
+        cache = self.cache
+        address, lone, source = cache.address, _is_lone(cache.mix), cache.mix.argmax(axis=1)
+        m, (start, size), decays = address.shape[1], cache.sources[source].T, cache.rates[source] != 0
+        in_place = lone & (start != 0) & (size == 4) & ~decays
         np.add.outer(start, 4 * m * np.arange(m), out=address)
         # Past the end of a row lies the next one. The last rows have none, so they are copied.
         address[~in_place] = address[:, -math.ceil(WIDTH / m) :] = 0
-        self.cache.counts[:] = 0, 0, RING + m * np.count_nonzero(~in_place) + SPARE <= len(self.cache.slots), 0
-        self.cache.uses.fill(0)
+        # Making such a row again is as quick as reading a kept one, and several widths share their distances.
+        cache.fleeting[:] = lone & decays & (len(lone) > 1)
+        made = m * np.count_nonzero(~in_place & (cache.fleeting == 0))
+        cache.counts[:] = 0, 0, RING + made + SPARE <= len(cache.slots) and not cache.keep, 0
+        cache.uses.fill(0)
 
 
-def _usable(source: Floats | RowReader) -> Floats | RowReader:
+def _is_lone(mix: Floats) -> Mask:
+    """Whether each kernel is one source as it is."""
+    return (np.count_nonzero(mix, axis=-1) == 1) & (mix.max(axis=-1) == 1)
+
+
+def _keep(cache: RowCache, keepers: dict[int, Any], helpers: Helpers, kernel: int, count: int, _: int) -> None:
+    if _is_lone(cache.mix[kernel]) and (keep := keepers.get(int(cache.mix[kernel].argmax()))):
+        parts = np.array_split(rows := cache.wanted[:count], min(helpers.threads, 1 + count // LEAST_SHARED))
+        cache.address[kernel, rows] = np.concatenate(helpers.map(keep, parts))
+
+
+def _matrix(source: Source) -> Floats | None:
     if isinstance(source, RowReader):
-        return source
-    return np.ascontiguousarray(source, np.float64 if source.dtype == np.float64 else np.float32)
+        return None
+    matrix = source.distances if isinstance(source, Decayed) else source
+    return np.ascontiguousarray(matrix, np.float64 if matrix.dtype == np.float64 else np.float32)
+
+
+def _diagonal(source: Source) -> Floats:
+    if isinstance(source, Decayed):
+        return np.exp(-source.rate * source.distances.diagonal())
+    return source.diagonal if isinstance(source, RowReader) else source.diagonal()

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from dakm.arrays import Floats, Indices
-from dakm.jit import helper, subroutine
-from dakm.lanes import WIDTH, bits, largest, load, prefetch, spread, store
-from dakm.machine import float_pointer
+from dakm.compiled.jit import helper, subroutine
+from dakm.compiled.lanes import WIDTH, bits, largest, load, prefetch, spread, store
+from dakm.compiled.machine import float_pointer
 from dakm.solver.momentum import leap
 from dakm.solver.state import Problem, Scan, Submatrices, scanned_row
 

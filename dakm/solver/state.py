@@ -10,9 +10,9 @@ import numpy as np
 
 from dakm import cancel
 from dakm.arrays import Floats, Indices
-from dakm.jit import helper
-from dakm.lanes import WIDTH, aligned, load, store, where
-from dakm.machine import float_pointer
+from dakm.compiled.jit import helper
+from dakm.compiled.lanes import WIDTH, aligned, load, store, where
+from dakm.compiled.machine import float_pointer
 from dakm.solver.rows import RowCache, row_start
 
 # Violators that each side may send in a round, however small the working set.
@@ -33,11 +33,12 @@ class Problem(NamedTuple):
     gradient: Floats  # (g, m)
     product: Floats  # (n, m) each kernel times its block's coefficients
     stop: Indices  # (1,) set from another thread to end the work
+    share: int  # the address of `share(block, count, _)`, which has several threads add rows to the products; or 0
 
     @classmethod
     def zeros(cls, rows: RowCache, block: Indices, n: int, m: int) -> "Problem":
         vectors = *aligned((3, m), float), *aligned((3, int(block.max()) + 1, m), float), aligned((n, m), float)
-        return cls._make((rows, block, np.ones(n), *vectors, cancel.flag()))
+        return cls._make((rows, block, np.ones(n), *vectors, cancel.flag(), 0))
 
 
 class Submatrices(NamedTuple):

@@ -1,9 +1,9 @@
 """Keeping a submatrix in step with its members. A member's row is read from the kernels once, when it joins."""
 
 from dakm.arrays import Indices
-from dakm.jit import helper, subroutine
-from dakm.lanes import WIDTH, load, padded, store
-from dakm.solver.rows import four_rows
+from dakm.compiled.jit import helper, subroutine
+from dakm.compiled.lanes import WIDTH, load, padded, store
+from dakm.solver.rows import expect, four_rows
 from dakm.solver.state import Problem, Submatrices, sub_row
 
 
@@ -56,6 +56,9 @@ def fill(problem: Problem, sub: Submatrices, block: int, old: int, scratch: Indi
     for t in range(len(problem.linear)):
         samples[count], places[count] = t, sub.place[block, t]
         count += sub.place[block, t] >= 0
+    for kernel in range(len(sub.metric)):
+        if problem.block[kernel] == block and sub.metric[kernel] != 0:
+            expect(problem.rows, kernel, members[old:size])
     for at in range(old, size, 4):
         n0, n1 = sub_row(sub, block, at), sub_row(sub, block, min(at + 1, size - 1))
         n2, n3 = sub_row(sub, block, min(at + 2, size - 1)), sub_row(sub, block, min(at + 3, size - 1))

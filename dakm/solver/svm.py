@@ -9,14 +9,19 @@ One block is an SVM. Several are the augmented kernel matrix, whose zero blocks 
 point between calls, so a change of bounds or weights is a warm start.
 """
 
+import itertools
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from dakm import cancel
 from dakm.arrays import Floats, Indices
-from dakm.lanes import padded
+from dakm.compiled.lanes import padded
+from dakm.solver.callbacks import Callbacks
+from dakm.solver.helpers import Helpers
 from dakm.solver.path import Path, begin, follow, widen
+from dakm.solver.products import WORTH_SHARING, add_rows
 from dakm.solver.rows import Rows
 from dakm.solver.state import Problem, Scan, Submatrices
 from dakm.solver.working_set import WorkArrays
@@ -43,12 +48,17 @@ class Solver:
         kernels, samples = rows.cache.diagonal.shape
         block = np.zeros(kernels, np.int64) if block is None else np.array(block, np.int64)
         n, g, m = kernels - guided, int(block.max()) + 1, padded(samples)
-        self.rows, self.effort = rows, effort
+        self.rows, self.effort, self._callbacks = rows, effort, Callbacks()
         self._factor = np.ones(kernels)  # what each kernel is, as a multiple of its rows
+        self._mix = rows.cache.mix.astype(float)
         self._membership = block == np.arange(g)[:, None]
         self._problem = Problem.zeros(rows.cache, block, n, m)
         self._sub, self._scan = Submatrices.empty(kernels, g, m, effort.memory), Scan.empty(g, m)
-        self._state = self._problem, self._sub, self._scan, WorkArrays.empty(m)
+        work = WorkArrays.empty(m)
+        if rows.helpers.threads > 1:
+            share = partial(_share_rows, self._problem, work.lists[0], rows.helpers)
+            self._problem = self._problem._replace(share=self._callbacks.address(share))
+        self._state = self._problem, self._sub, self._scan, work
         self.coef = self._problem.coef[:, :samples]  # (g, m) signed coefficients: the solver's own array
         self._cap = min(effort.max_iter, UNLIMITED) if effort.max_iter > 0 else max(10**7, 100 * g * m)
         self._weights, self._exact = np.ones(n), True
@@ -92,17 +102,27 @@ class Solver:
         """
         # The largest weight is taken out as a factor, so a single source's rows serve as they are.
         self._factor = mix.max(axis=1)
-        if self.rows.blend(mix / self._factor[:, None]):
+        mix = mix / self._factor[:, None]
+        if not np.array_equal(mix, self._mix):
+            self._mix = mix
+            self.rows.blend(mix)
             self.start_from(self.coef)
             self._empty_working_set()
 
     def set_weights(self, weights: Floats, guide: float = 0.0) -> None:
-        """Weight the kernels, (n,). Steps are taken on `guide` times the guide, if given, while that works."""
-        n, metric = len(weights), np.zeros(len(self._factor))
+        """Weight the kernels, (n,). Steps are taken on `guide` times the guide, if given, while that works.
+
+        Without it the guide, if there is one, becomes the weighted sum, whose rows are added up as steps need them.
+        """
+        n, mix = len(weights), self._mix.copy()
         self._weights, self._exact = weights, not guide
-        self._problem.weight[:] = weights * self._factor[:n]
-        metric[slice(n, None) if guide else slice(n)] = guide or weights
-        self._set_metric(metric * self._factor)
+        metric = self._problem.weight[:] = weights * self._factor[:n]
+        if len(mix) > n:
+            mix[n] = mix[n] if guide else metric @ mix[:n]
+            metric = np.r_[np.zeros(n), guide * self._factor[n] or 1]
+            if self.rows.blend(mix):
+                self._empty_working_set()
+        self._set_metric(metric)
 
     def adjust_weights(self, weights: Floats) -> None:
         """Change the weights a little: the submatrix gathered for the old ones still gives good steps."""
@@ -166,6 +186,7 @@ class Solver:
         self.violation, self.bias, steps = path.status[-1].tolist()
         self.steps += max(int(steps), 0)
         self.rows.check()
+        self._callbacks.check()
         cancel.check()
 
     def _set_metric(self, weights: Floats) -> None:
@@ -180,3 +201,10 @@ class Solver:
     def _empty_working_set(self) -> None:
         self._sub.size.fill(0)
         self._sub.place.fill(-1)
+
+
+def _share_rows(problem: Problem, changed: Indices, helpers: Helpers, block: int, count: int, _: int) -> None:
+    """Each thread takes the products of some of the samples, so the sums are the same however many there are."""
+    m, parts = len(problem.linear), min(helpers.threads, 1 + count * problem.product.size // WORTH_SHARING)
+    spans = list(itertools.pairwise(padded(m * at // parts) for at in range(parts + 1)))
+    helpers.map(lambda span: add_rows(problem, block, changed[:count], *span), spans)

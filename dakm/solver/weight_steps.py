@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linprog
 
 from dakm.arrays import Floats
-from dakm.jit import jit
-from dakm.solver.quadratic import nonnegative_minimum
+from dakm.compiled.jit import jit
+from dakm.deferred import optimize
+from dakm.quadratic import nonnegative_minimum
 
 
 class SpectralSteps:
@@ -121,7 +121,7 @@ class SimplexSteps:
         size = np.abs(planes).max()
         below = np.c_[planes / size, -np.ones(count)]
         bounds = [(0, None)] * n + [(None, None)]
-        found = linprog(np.r_[np.zeros(n), 1], below, np.zeros(count), [[1] * n + [0]], [1], bounds)
+        found = optimize.linprog(np.r_[np.zeros(n), 1], below, np.zeros(count), [[1] * n + [0]], [1], bounds)
         if not found.success:
             return np.full(n, 1 / n)
         self.bound = size * found.fun

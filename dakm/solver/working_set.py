@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dakm.arrays import Floats, Indices
-from dakm.jit import helper, subroutine
-from dakm.lanes import WIDTH, load, padded, spread, store, total, where
+from dakm.compiled.jit import helper, subroutine
+from dakm.compiled.lanes import WIDTH, load, padded, spread, store, total, where
 from dakm.solver.state import LEAST_QUOTA, Problem, Scan, Submatrices, set_tags
 from dakm.solver.submatrices import join
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Indices, Mask
+from dakm.deferred import sp
 from dakm.digest import digest
 from dakm.encoding import Encoding
 from dakm.errors import InputError

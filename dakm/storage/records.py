@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
-import scipy.sparse as sp
 
+from dakm.deferred import sp
 from dakm.errors import DamagedError, InputError
 from dakm.kernels import custom  # noqa: F401  (Its class joins FUNCTIONS.)
 from dakm.kernels.functions import FUNCTIONS, KernelFunction
@@ -51,7 +51,7 @@ def to_json(record: Any, put_array: Callable[[Any], Any] = np.ndarray.tolist) ->
                 return {TAG: "objects", "items": list(map(_tagged, value))}
             case np.ndarray():
                 return {TAG: "array", "data": put_array(value)}
-            case sp.csr_array():
+            case _ if sp.issparse(value) and isinstance(value, sp.csr_array):
                 return {TAG: "csr", "parts": (value.data, value.indices, value.indptr), "shape": value.shape}
             case slice():
                 return {TAG: "slice", "bounds": (value.start, value.stop, value.step)}

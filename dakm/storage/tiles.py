@@ -8,10 +8,10 @@ import numpy as np
 
 from dakm import cancel
 from dakm.arrays import Floats, Indices
+from dakm.compiled.tiles import transposed
 from dakm.digest import digest
 from dakm.errors import DamagedError
 from dakm.kernels.sources import TILE, KernelSource, tile_samples
-from dakm.kernels.tiles import transposed
 from dakm.runtime import Runtime
 from dakm.runtime.scratch import writing
 from dakm.storage.chunks import Reader, create_array, open_for_writing

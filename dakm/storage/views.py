@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Indices
+from dakm.deferred import sp
 from dakm.digest import digest
 from dakm.kernels.sources import TILE
 from dakm.storage.chunks import Reader, array_for

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from dakm.arrays import Floats, Indices, Mask
-from dakm.methods.calibration import Calibration, Logistic, Sigmoid, Softmax, calibrate
+from dakm.methods.calibration import Calibration, Logistic, Sigmoid, Softmax, calibrate, sigmoid, softmax
 from dakm.methods.metrics import RECALL_LEVELS, average_precision, interpolated_precision, mean_defined
 from dakm.tasks.base import Scoring, Task
 
@@ -94,7 +93,7 @@ class Multilabel(Classification):
 
     @staticmethod
     def probabilities(logits: Floats) -> Floats:
-        return expit(logits)
+        return sigmoid(logits)
 
 
 class OneClassEach(Classification):
@@ -138,7 +137,7 @@ class Binary(OneClassEach):
 
     @staticmethod
     def probabilities(logits: Floats) -> Floats:
-        return expit(np.hstack([-logits, logits]))
+        return sigmoid(np.hstack([-logits, logits]))
 
 
 class Multiclass(OneClassEach):
@@ -161,7 +160,7 @@ class Multiclass(OneClassEach):
 
     @staticmethod
     def probabilities(logits: Floats) -> Floats:
-        return softmax(logits, axis=1)
+        return softmax(logits)
 
 
 def of_classes(codes: Indices, count: int) -> Binary | Multiclass:

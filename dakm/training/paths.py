@@ -24,7 +24,7 @@ class Layout:
 
     formulation: Svm  # without its blocks' own solutions, of which each batch carries its share
     working: list[tuple[WorkingKernel, ...]]  # by fit
-    guided: bool  # one more working kernel follows, the blocks' average, on which MKL takes most of its steps
+    guided: bool  # MKL takes most steps on the blocks' average: one more working kernel, or else summed by rows
     block_of: Indices  # (n,)
     member_of: Indices  # (n,) the kernel of the basis that each is, or −1 for one that is its whole block
     basis_size: int
@@ -51,7 +51,9 @@ class BatchResult:
     unconverged: int = 0
 
 
-def solve_batch(grid: Grid, layouts: list[Layout], memory: int, buffer: Buffer | None, batch: Batch) -> BatchResult:
+def solve_batch(
+    grid: Grid, layouts: list[Layout], memory: int, buffer: Buffer | None, threads: int, batch: Batch
+) -> BatchResult:
     """A column's folds and Cs run together, because they want the same rows and the same working set."""
     layout, task = layouts[batch.layout], grid.task
     shapes = {fit: (len(grid.asked_Cs), len(batch.columns), len(grid.fits[fit].held)) for fit in batch.fits}
@@ -62,7 +64,7 @@ def solve_batch(grid: Grid, layouts: list[Layout], memory: int, buffer: Buffer |
         # A fold is the whole kernel with zero bounds on its held-out rows.
         costs = {fit: first_C * np.bincount(grid.fits[fit].train, minlength=len(task)) for fit in same}
         working = layout.working[min(costs)]
-        with open_rows(working, layout.solver_kernels + layout.guided, len(task), memory, buffer) as rows:
+        with open_rows(working, layout.solver_kernels + layout.guided, len(task), memory, buffer, threads) as rows:
             solver = Solver(rows, effort, solver_blocks, layout.guided)
             follower = _PathFollower(solver, grid, layout, np.array([one.factor for one in working]), result)
             for position, column in enumerate(batch.columns):
@@ -146,7 +148,8 @@ class _PathFollower:
             count = len(self.within)
             mix = np.zeros((count + layout.guided, len(self.factors)))
             shares = np.where(layout.member_of < 0, 1, self.within[layout.block_of, layout.member_of])
-            mix[layout.block_of, np.arange(len(shares))], mix[count:, -1] = shares, 1
+            mix[layout.block_of, np.arange(len(shares))] = shares
+            mix[count:] = np.eye(len(self.factors))[-1] if len(shares) < len(self.factors) else mix[:count].mean(axis=0)
             self.solver.set_kernels((self.between[None] @ mix if self.formulation.sums_blocks else mix) * self.factors)
         weights = np.ones(1) if self.formulation.sums_blocks else self.between
         self.solver.set_weights(weights, guide=self.between.sum() * layout.guided)

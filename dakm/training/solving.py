@@ -26,6 +26,7 @@ TASKS_PER_SLOT = 8
 TASK_SIZE = 2**25
 # And as many as take some seconds. A task is given no more, as workers may yet join, and a kill loses it.
 LONG_TASK = 2**35
+FEW_SAMPLES = 2000
 
 
 def solve(basis: Basis, formulations: Sequence[Svm], job: Job, label: str) -> list[Paths]:
@@ -61,8 +62,12 @@ def _results(basis: Basis, formulations: list[Svm], job: Job, label: str) -> lis
 
         layouts, items = _lay_out(basis, formulations, job), [batches[at] for at in left]
         needs = [[one for fit in batch.fits for one in layouts[batch.layout].working[fit]] for batch in items]
-        task = partial(solve_batch, grid, layouts, runtime.task_memory, shared_buffer(runtime))
-        run_beside(basis.kernels, needs, task, items, label, arrived, runtime)
+        task = partial(
+            solve_batch, grid, layouts, runtime.task_memory, shared_buffer(runtime), runtime.threads_for(len(items))
+        )
+        # One small problem takes less time than starting a thread. Any other must leave this one free for Ctrl-C.
+        entries = 0 if grid.has_one_problem and len(items) == 1 and len(grid.task) <= FEW_SAMPLES else None
+        run_beside(basis.kernels, needs, task, items, label, arrived, runtime, entries)
     return list(zip(batches, results, strict=True))
 
 
@@ -81,8 +86,7 @@ def _require_memory(formulations: list[Svm], job: Job) -> None:
 
 
 def _lay_out(basis: Basis, formulations: list[Svm], job: Job) -> list[Layout]:
-    learns = any(one.learns_weights for one in formulations)
-    by_rows = job.grid.has_one_problem and not learns and lies_in_memory(basis.kernels, job.runtime)
+    by_rows = job.grid.has_one_problem and lies_in_memory(basis.kernels, job.runtime)
     drafts = [_draft(one, basis, len(job.grid.fits), by_rows) for one in formulations]
     wanted = {row.tobytes(): row for _, rows in drafts for own in rows for row in own}
     made = materialise(basis.kernels, np.array(list(wanted.values())), job.runtime, by_rows)
@@ -112,7 +116,7 @@ def _draft(formulation: Svm, basis: Basis, fits: int, by_rows: bool) -> tuple[La
             row += new
     if guided := formulation.learns_weights and all(block.weights is not None for block in blocks):
         guide = np.mean([basis.row(block.members, 1 / len(block.members)) for block in blocks], axis=0)
-        rows = [[*own, guide] for own in rows]
+        rows = rows if by_rows else [[*own, guide] for own in rows]
     bare = replace(formulation, blocks=tuple(replace(block, alone=None) for block in blocks))
     alignments = basis.alignments if formulation.weigh else None
     layout = Layout(bare, [], guided, np.array(block_of), np.array(member_of), len(basis), alignments)

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import scipy.sparse as sp
-from scipy.special import log_softmax
 
 from dakm.arrays import Floats, Indices
+from dakm.deferred import pd, sp, special
 from dakm.errors import InputError, listing
 from dakm.estimators.labels import positive_class
 from dakm.methods.intervals import Interval, Resamples, share
@@ -74,7 +72,7 @@ class ClassEvaluation(Evaluation):
     def measures(self) -> dict[str, Measure]:
         return ClassOutcomes.measures(Multilabel if self.multilabel else Multiclass, self.positive)
 
-    def by_column(self) -> pd.DataFrame:
+    def by_column(self) -> "pd.DataFrame":
         return pd.DataFrame(map(vars, self.classes)).drop(columns="intervals").rename(columns={"name": "class"})
 
     def column_rows(self) -> tuple[list[str], list[tuple[Any, ...]]]:
@@ -210,7 +208,7 @@ class ClassOutcomes(Outcomes):
 
         logits = widened(np.hstack([-scores, scores]) if self.kind is Binary else scores)
         predicted = scores > 0 if self.multilabel else self.kind.decide(scores)[:, None] == np.arange(len(self.classes))
-        odds = widened(log_softmax(scores, axis=1)) if self.kind is Multiclass and self.calibrated else logits
+        odds = widened(special.log_softmax(scores, axis=1)) if self.kind is Multiclass and self.calibrated else logits
         return _Answers(logits, predicted, odds, widened(self.kind.probabilities(scores)) if self.calibrated else None)
 
     def _scores(self, answers: _Answers, resamples: Resamples) -> tuple[dict[str, Floats], dict[str, Floats]]:

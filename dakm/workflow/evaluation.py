@@ -6,13 +6,13 @@ import numpy as np
 
 from dakm.arrays import Indices
 from dakm.errors import InputError
-from dakm.estimators.base import Estimator
+from dakm.estimators.fitted import Fitted
 from dakm.runtime import Runtime
 from dakm.storage.store import Split, Store
 from dakm.tasks import Classification, Regression, Task
 from dakm.workflow.class_outcomes import ClassOutcomes
 from dakm.workflow.outcomes import Evaluation, Outcomes
-from dakm.workflow.stored import refuse_trained, store_logits
+from dakm.workflow.stored_samples import refuse_trained, store_logits
 from dakm.workflow.target_outcomes import TargetOutcomes
 
 OUTCOMES: dict[type[Task], type[Outcomes]] = {Classification: ClassOutcomes, Regression: TargetOutcomes}
@@ -23,7 +23,7 @@ def outcomes_for(task: type[Task]) -> type[Outcomes]:
 
 
 def evaluate(
-    estimator: Estimator, store: Store, split: Split, runtime: Runtime, positive: Any = None, *, intervals: bool = True
+    estimator: Fitted, store: Store, split: Split, runtime: Runtime, positive: Any = None, *, intervals: bool = True
 ) -> Evaluation:
     rows, groups = held_out_rows(estimator, store, split), store.vector("sample_groups")
     outcomes = outcomes_for(estimator.task_)(estimator, store.labels, rows, positive)
@@ -31,7 +31,7 @@ def evaluate(
     return outcomes.evaluate(scores, split.name, None if groups is None else groups[rows], intervals)
 
 
-def held_out_rows(estimator: Estimator, store: Store, split: Split) -> Indices:
+def held_out_rows(estimator: Fitted, store: Store, split: Split) -> Indices:
     """The split's labelled test samples. They are refused if the model was trained on them."""
     origin, rows = estimator.inputs_.origin, split.test[store.labels.known[split.test]]
     if split.name is None:  # Every labelled sample is a test sample, unless it was trained on.

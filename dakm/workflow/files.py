@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from dakm.errors import InputError
-from dakm.estimators.base import Estimator
 from dakm.estimators.features import cut_views
+from dakm.estimators.fitted import Fitted
 from dakm.estimators.inputs import Inputs, View, from_one_table
 from dakm.estimators.matching import NewSamples, with_training_columns
 from dakm.estimators.missing import without
@@ -19,12 +19,12 @@ from dakm.readers.gene_sets import positions_by_name, views_of
 from dakm.storage.inspection import FileSource, file_table
 
 
-def file_samples(estimator: Estimator, dataset: Dataset, absent: Sequence[str] = ()) -> NewSamples:
+def file_samples(estimator: Fitted, dataset: Dataset, absent: Sequence[str] = ()) -> NewSamples:
     """The views that are named as `absent` need no file."""
     return without(_given_samples(estimator, dataset, absent), absent, estimator.model_, estimator.inputs_)
 
 
-def _given_samples(estimator: Estimator, dataset: Dataset, absent: Sequence[str]) -> NewSamples:
+def _given_samples(estimator: Fitted, dataset: Dataset, absent: Sequence[str]) -> NewSamples:
     views = {name: view for name, view in estimator.inputs_.views.items() if name not in absent}
     ready = [_kernels(matrix, estimator.inputs_) for matrix in dataset.matrices if matrix.role != "features"]
     features = [matrix for matrix in dataset.matrices if matrix.role == "features"]

@@ -12,15 +12,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from dakm.arrays import Floats, Indices, ratio
+from dakm.deferred import sp
 from dakm.errors import InputError, listing
 from dakm.estimators.base import Estimator
 from dakm.estimators.ids import in_order_of
 from dakm.estimators.matching import NewSamples
 from dakm.estimators.new_input import index_of_input, new_samples
+from dakm.estimators.new_scores import scores_of
 from dakm.kernels.tables import SomeRows, Table
 from dakm.methods.group_testing import search
 from dakm.methods.intervals import mean_and_error
@@ -122,7 +123,7 @@ def importance(
     if len(np.unique(groups[kept])) < 2:
         raise InputError("Importance needs at least two labelled test samples, from different groups.")
     # As they were given, so that faults and outliers are reported as `predict` reports them.
-    scores = estimator.scores_in(runtime, _some(new, rows[kept]))
+    scores = scores_of(estimator, _some(new, rows[kept]), runtime)
     shuffler = Shuffler(estimator, new, rows[kept], runtime)
     trials = Trials(shuffler, scores, task[kept], groups[kept], rng)
     views, columns = _views(trials, top), _columns(trials, Columns(shuffler.tables, estimator.inputs_.views), top)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
 from dakm.arrays import Floats, Indices
+from dakm.deferred import pd
 from dakm.methods.intervals import Interval
 from dakm.readers import Labels
 from dakm.tasks import Task
@@ -45,7 +45,7 @@ class Evaluation:
     def measures(self) -> dict[str, Measure]:
         raise NotImplementedError
 
-    def by_column(self) -> pd.DataFrame:
+    def by_column(self) -> "pd.DataFrame":
         """The scores of each class, label or target."""
         raise NotImplementedError
 

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from dakm.arrays import Features, Floats, Indices
+from dakm.deferred import sp
 from dakm.errors import OutlierWarning
 from dakm.estimators.base import Estimator
 from dakm.estimators.matching import NewSamples, with_training_columns
+from dakm.estimators.new_scores import scores_of
 from dakm.estimators.outliers import training_names
 from dakm.kernels.imputation import absent_rows
 from dakm.kernels.lazy import KernelArray
@@ -64,7 +65,7 @@ class Shuffler:
     def call(self, new: NewSamples) -> Floats:
         """Made-up samples are nothing to warn the user of."""
         with warnings.catch_warnings(action="ignore", category=OutlierWarning):
-            return self.estimator.scores_in(self.runtime, new)
+            return scores_of(self.estimator, new, self.runtime)
 
     def _batch(self, shuffles: Sequence[Shuffle]) -> NewSamples:
         def rows_of(view: str, shuffles: Sequence[Shuffle] = shuffles) -> Indices:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dakm.arrays import Floats, Indices, ratio
+from dakm.deferred import pd
 from dakm.errors import InputError, listing
 from dakm.estimators.targets import as_numbers, check_known, target_names
 from dakm.methods.conformal import KEPT
@@ -52,7 +52,7 @@ class TargetEvaluation(Evaluation):
     def measures(self) -> dict[str, Measure]:
         return MEASURES
 
-    def by_column(self) -> pd.DataFrame:
+    def by_column(self) -> "pd.DataFrame":
         return pd.DataFrame(map(vars, self.targets), columns=["name", *MEASURES]).rename(columns={"name": "target"})
 
     def column_rows(self) -> tuple[list[str], list[tuple[Any, ...]]]:

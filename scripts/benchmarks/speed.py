@@ -59,7 +59,9 @@ def scored(ours: float, theirs: float) -> str:
 
 def one_svm_on(kernel: str = "precomputed", **parameters: float) -> MKLClassifier:
     """The very problem that `SVC` solves."""
-    return MKLClassifier(**RAW | {"kernel": kernel}, kernel_params=parameters or None, weighting="average", normalize=False)
+    return MKLClassifier(
+        **RAW | {"kernel": kernel}, kernel_params=parameters or None, weighting="average", normalize=False
+    )
 
 
 def pixels(m: int, new: int = 2000) -> tuple[Any, Any, Any, Any]:

@@ -25,6 +25,12 @@ def pointer_like(typing: Any, address: Any, number: Any) -> Any:
 
 
 @intrinsic
+def size_of(typing: Any, number: Any) -> Any:
+    """The bytes that a number of this type takes."""
+    return types.int64(number), lambda context, *_: context.get_constant(types.int64, number.bitwidth // 8)
+
+
+@intrinsic
 def call(typing: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
     """Call the C function of three int64 at an address. Unlike a ctypes argument, this can be cached."""
 
@@ -33,11 +39,3 @@ def call(typing: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
         return builder.call(builder.inttoptr(args[0], ir.FunctionType(word, [word] * 3).as_pointer()), args[1:])
 
     return types.int64(*[types.int64] * 4), generate
-
-
-@intrinsic
-def float_from_bits(typing: Any, bits: Any) -> Any:
-    """The float32 that has the bits of an int32."""
-    return types.float32(types.int32), lambda context, builder, signature, args: builder.bitcast(
-        args[0], ir.FloatType()
-    )

@@ -18,8 +18,8 @@ from numba.core import caching, serialize
 
 from dakm.digest import digest
 
-PACKAGE = Path(__file__).parent
-COMPILES = re.compile(rb"^(?:from|import) (?:numba|llvmlite|dakm\.jit)\b", re.MULTILINE)
+PACKAGE = Path(__file__).parents[1]
+COMPILES = re.compile(rb"^(?:from|import) (?:numba|llvmlite|dakm\.compiled\.jit)\b", re.MULTILINE)
 IMPORTS = re.compile(rb"^from dakm((?:\.\w+)*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -83,6 +83,10 @@ class Cache(caching.FunctionCache):
         super().__init__(function)
         name = f"{function.__module__}.{function.__qualname__}.{sys.implementation.cache_tag}"
         self._cache_file = _Entries(self.cache_path, name)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first builds the tables that only compiling needs, which takes a quarter of a second."""
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # The next process compiles again.

@@ -5,19 +5,22 @@ Numba's own vectoriser gives up on an argmax or a prefetch, and its checks and r
 with other lanes or a number on the right, and `abs`. Loops over them run to a `padded` length.
 """
 
+import itertools
 import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import cgutils
 
-from dakm.machine import intrinsic
+from dakm.compiled.machine import intrinsic
 
 WIDTH = 16
+# An eighth of the vector registers: four of AVX-512's, or two of AVX's, or four of NEON's.
+WIDE_BYTES = 256 if binding.get_host_cpu_features().get("avx512f") else 64
 _WORD = ir.IntType(32)
 
 
@@ -33,15 +36,15 @@ def aligned(shape: tuple[int, ...], dtype: Any, make: Callable[..., Any] = np.ze
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, width: int = WIDTH) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
 
 
 @extending.register_model(Lanes)
 class _Model(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.width))
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
@@ -49,19 +52,19 @@ def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes)
     vector = context.get_value_type(wanted)
     if not isinstance(given, Lanes):
         first = builder.insert_element(vector(None), context.cast(builder, value, given, wanted.dtype), _WORD(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_WORD, WIDTH)(None))
+        return builder.shuffle_vector(first, first, ir.VectorType(_WORD, wanted.width)(None))
     if given == wanted:
         return value
     return (builder.fpext if wanted.dtype == types.float64 else builder.fptrunc)(value, vector)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, width: int = WIDTH) -> Any:
     """Of the lanes at an index (the second argument) of a contiguous array or a pointer (the first)."""
     holder, start = signature.args[0], args[0]
     if isinstance(holder, types.Array):
         start = context.make_array(holder)(context, builder, start).data
     index = context.cast(builder, args[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(start, [index]), context.get_value_type(Lanes(holder.dtype)).as_pointer())
+    return builder.bitcast(builder.gep(start, [index]), context.get_value_type(Lanes(holder.dtype, width)).as_pointer())
 
 
 @intrinsic
@@ -73,12 +76,61 @@ def load(typing: Any, holder: Any, at: Any) -> Any:
 
 
 @intrinsic
+def load_first(typing: Any, holder: Any, at: Any, count: Any) -> Any:
+    """The first `count` lanes, and zeros for the others, which are not read. It is quick for a constant `count`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start, vector = _address(context, builder, signature, args), context.get_value_type(signature.return_type)
+        limit = _as_lanes(context, builder, args[2], types.int64, Lanes(types.int32))
+        mask = builder.icmp_signed("<", limit.type(list(range(WIDTH))), limit)
+        kind = ir.FunctionType(vector, [start.type, _WORD, mask.type, vector])
+        name = f"llvm.masked.load.v{WIDTH}f{holder.dtype.bitwidth}.p0"
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, name), [start, _WORD(1), mask, vector(None)]
+        )
+
+    return Lanes(holder.dtype)(holder, at, types.int64), generate
+
+
+@intrinsic
+def load_wide(typing: Any, holder: Any, at: Any, like: Any) -> Any:
+    """As many lanes as `like` has, or if that is None, WIDE_BYTES of them."""
+    width = like.width if isinstance(like, Lanes) else 8 * WIDE_BYTES // holder.dtype.bitwidth
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, width), align=1)
+
+    return Lanes(holder.dtype, width)(holder, at, like), generate
+
+
+@intrinsic
 def store(typing: Any, holder: Any, at: Any, values: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        stored = _as_lanes(context, builder, args[2], values, Lanes(holder.dtype))
-        builder.store(stored, _address(context, builder, signature, args), align=1)
+        lanes = Lanes(holder.dtype, getattr(values, "width", WIDTH))
+        stored = _as_lanes(context, builder, args[2], values, lanes)
+        builder.store(stored, _address(context, builder, signature, args, lanes.width), align=1)
 
     return types.void(holder, at, values), generate
+
+
+@intrinsic
+def transpose_square(typing: Any, source: Any, source_stride: Any, target: Any, target_stride: Any) -> Any:
+    """WIDTH × WIDTH entries from one pointer to another, by four rounds of riffling. The strides count entries."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def row(start: Any, stride: Any, at: int) -> Any:
+            lanes = context.get_value_type(Lanes(source.dtype))
+            return builder.bitcast(builder.gep(start, [builder.mul(stride, stride.type(at))]), lanes.as_pointer())
+
+        half, rows = WIDTH // 2, [builder.load(row(args[0], args[1], at), align=1) for at in range(WIDTH)]
+        riffles = [[first + at // 2 + WIDTH * (at % 2) for at in range(WIDTH)] for first in (0, half)]
+        for _ in range(half.bit_length()):
+            pairs = itertools.product(zip(rows[:half], rows[half:], strict=True), riffles)
+            rows = [builder.shuffle_vector(*pair, ir.VectorType(_WORD, WIDTH)(riffle)) for pair, riffle in pairs]
+        for at, values in enumerate(rows):
+            builder.store(values, row(args[2], args[3], at), align=1)
+
+    return types.void(source, types.int64, target, types.int64), generate
 
 
 @intrinsic

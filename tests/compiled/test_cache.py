@@ -7,8 +7,8 @@ from pathlib import Path
 import numba
 import pytest
 
-from dakm import jit_cache
-from dakm.jit import jit
+from dakm.compiled import cache
+from dakm.compiled.jit import jit
 
 
 def double(x):
@@ -28,12 +28,14 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_a_change_to_a_helper_or_a_constant_in_another_file_is_compiled(tmp_path):
-    (package := tmp_path / "dakm").mkdir()
-    for name in ("jit.py", "jit_cache.py", "digest.py"):
-        shutil.copy(jit_cache.PACKAGE / name, package)
+    ((package := tmp_path / "dakm") / "compiled").mkdir(parents=True)
+    for name in ("compiled/jit.py", "compiled/cache.py", "digest.py"):
+        shutil.copy(cache.PACKAGE / name, package / name)
     (package / "__init__.py").touch()
-    (package / "entry.py").write_text("from dakm.jit import jit\nfrom dakm.inner import g\nf = jit(lambda: g())")
-    inner = "from dakm.jit import helper\nfrom dakm import constants\ng = helper(lambda: constants.N + {})"
+    (package / "entry.py").write_text(
+        "from dakm.compiled.jit import jit\nfrom dakm.inner import g\nf = jit(lambda: g())"
+    )
+    inner = "from dakm.compiled.jit import helper\nfrom dakm import constants\ng = helper(lambda: constants.N + {})"
     for constant, added in [(1, 10), (2, 10), (2, 20)]:
         (package / "constants.py").write_text(f"N = {constant}")
         (package / "inner.py").write_text(inner.format(added))

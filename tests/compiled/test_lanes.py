@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from dakm.lanes import WIDTH, aligned, bits, largest, load, padded, prefetch, spread, store, total, where
+from dakm.compiled.lanes import WIDTH, aligned, bits, largest, load, padded, prefetch, spread, store, total, where
 
 
 @numba.njit

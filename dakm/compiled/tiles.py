@@ -1,11 +1,13 @@
 """Moving float32 tiles about faster than NumPy does. They go by address, so every layout is one compiled signature."""
 
+from typing import Any
+
 import numpy as np
 
 from dakm.arrays import Floats
-from dakm.jit import jit
-from dakm.lanes import WIDTH, load, prefetch, store
-from dakm.machine import float_pointer
+from dakm.compiled.jit import helper, jit
+from dakm.compiled.lanes import WIDTH, load, prefetch, store, transpose_square
+from dakm.compiled.machine import float_pointer, pointer_like, size_of
 
 
 def add(total: Floats, weight: float, tile: Floats, fresh: bool) -> None:
@@ -33,10 +35,23 @@ def _add(total: Floats, fresh: bool, weight: float, start: int, stride: int) -> 
 
 @jit
 def _transpose(height: int, width: int, source: int, source_stride: int, target: int, target_stride: int) -> None:
-    """In squares of one cache line a side. NumPy walks whole columns, which at a stride of 2 KiB share a cache set."""
-    for left in range(0, width, 16):
-        for top in range(0, height, 16):
-            for j in range(left, min(left + 16, width)):
-                row = float_pointer(target + j * target_stride)
-                for i in range(top, min(top + 16, height)):
-                    row[i] = float_pointer(source + i * source_stride)[j]
+    transpose(height, width, source, source_stride, target, target_stride, np.float32(0))
+
+
+@helper
+def transpose(
+    height: int, width: int, source: int, source_stride: int, target: int, target_stride: int, like: Any
+) -> None:
+    """Entries of the type of `like`, in squares. NumPy walks whole columns, which can all fall in one cache set."""
+    given, out = pointer_like(source, like), pointer_like(target, like)
+    size = size_of(like)
+    down, across = source_stride // size, target_stride // size
+    for left in range(0, width, WIDTH):
+        for top in range(0, height, WIDTH):
+            if top + WIDTH <= height and left + WIDTH <= width:
+                here, there = source + size * (top * down + left), target + size * (left * across + top)
+                transpose_square(pointer_like(here, like), down, pointer_like(there, like), across)
+                continue
+            for j in range(left, min(left + WIDTH, width)):
+                for i in range(top, min(top + WIDTH, height)):
+                    out[j * across + i] = given[i * down + j]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numba
 
-from dakm.jit_cache import Cache
+from dakm.compiled.cache import Cache
 
 # Fused multiply-adds are allowed, but sums keep their order and NaN keeps its meaning.
 FAST_MATH = {"contract", "nsz"}

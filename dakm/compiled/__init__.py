@@ -1,0 +1,1 @@
+"""How Numba is called, and the small compiled loops that several layers share."""
