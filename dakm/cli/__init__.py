@@ -58,7 +58,7 @@ def main(arguments: Sequence[str] | None = None, *, fork_server: bool = False) -
 
 def run() -> None:
     """The program. Collecting among the libraries' million lasting objects, on import and at exit, costs a second."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
     status = main(fork_server=any(argument.partition("=")[0] == "--workers" for argument in sys.argv))
     gc.freeze()
     sys.exit(status)

@@ -10,6 +10,7 @@ import re
 import sys
 import uuid
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,37 +20,39 @@ from numba.core import caching, serialize
 from dakm.digest import digest
 
 PACKAGE = Path(__file__).parents[1]
-COMPILES = re.compile(rb"^(?:from|import) (?:numba|llvmlite|dakm\.compiled\.jit)\b", re.MULTILINE)
 IMPORTS = re.compile(rb"^from dakm((?:\.\w+)*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
-def _source_stamp() -> bytes:
-    """Hash the modules that hold compiled code, and all that they import from dakm, where their constants lie."""
-    sources = {path: path.read_bytes() for path in PACKAGE.rglob("*.py") if path.is_file()}
-    reached = [path for path, text in sources.items() if COMPILES.search(text)]
+@cache
+def _source(path: Path) -> tuple[bytes, list[Path]]:
+    """A module's text, and the modules of dakm that it imports. It is read once, while the process imports it."""
+    text, imported = path.read_bytes(), list[Path]()
+    for module, names in IMPORTS.findall(text):
+        base = PACKAGE.joinpath(*module.decode().split("."))
+        inside = ["__init__", *re.findall(r"\w+", names.decode())] if base.is_dir() else []
+        imported += [base / f"{name}.py" for name in inside] or [base.with_suffix(".py")]
+    return text, [one for one in imported if one != PACKAGE / "__init__.py" and one.is_file()]
+
+
+@cache
+def _stamp(file: str) -> bytes:
+    """Hash a module and all that it imports from dakm, where its helpers and constants lie."""
+    reached = [Path(file)]
     for path in reached:
-        for module, names in IMPORTS.findall(sources[path]):
-            base = PACKAGE.joinpath(*module.decode().split("."))
-            submodules = (base / f"{name}.py" for name in re.findall(r"\w+", names.decode()))
-            found = {base.with_suffix(".py"), base / "__init__.py", *submodules}
-            reached += (found & sources.keys()) - {PACKAGE / "__init__.py", *reached}
-    return hashlib.sha256(b"".join([numba.__version__.encode(), *(sources[path] for path in sorted(reached))])).digest()
-
-
-# Taken on import, so that it is of the code that this process runs, even if dakm is upgraded meanwhile.
-_STAMP = _source_stamp()
+        reached += sorted(set(_source(path)[1]) - set(reached))
+    return hashlib.sha256(b"".join([numba.__version__.encode(), *(_source(path)[0] for path in reached)])).digest()
 
 
 class _Entries:
-    """One function's compiled versions, a file each, under a checksum of their contents and of dakm's sources."""
+    """One function's compiled versions, a file each, under a checksum of their contents and of their sources."""
 
-    def __init__(self, folder: str, function: str) -> None:
-        self.folder, self.function = Path(folder), function
+    def __init__(self, folder: str, function: str, stamp: bytes) -> None:
+        self.folder, self.function, self.stamp = Path(folder), function, stamp
 
     def load(self, key: Any) -> Any:
         with suppress(OSError):
             checksum, _, payload = self._path(key).read_bytes().partition(b"\n")
-            if checksum == _checksum(payload):
+            if checksum == self._checksum(payload):
                 return pickle.loads(payload)
         return None
 
@@ -57,7 +60,7 @@ class _Entries:
         path, payload = self._path(key), serialize.dumps(compiled)
         partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
         try:
-            partial.write_bytes(_checksum(payload) + b"\n" + payload)
+            partial.write_bytes(self._checksum(payload) + b"\n" + payload)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -71,9 +74,8 @@ class _Entries:
         signature, processor, (_, closure) = key
         return self.folder / f"{self.function}.{digest(str(signature), str(processor), closure)}.nbc"
 
-
-def _checksum(payload: bytes) -> bytes:
-    return hashlib.sha256(_STAMP + payload).hexdigest().encode()
+    def _checksum(self, payload: bytes) -> bytes:
+        return hashlib.sha256(self.stamp + payload).hexdigest().encode()
 
 
 class Cache(caching.FunctionCache):
@@ -82,7 +84,7 @@ class Cache(caching.FunctionCache):
     def __init__(self, function: Any) -> None:
         super().__init__(function)
         name = f"{function.__module__}.{function.__qualname__}.{sys.implementation.cache_tag}"
-        self._cache_file = _Entries(self.cache_path, name)
+        self._cache_file = _Entries(self.cache_path, name, _stamp(function.__code__.co_filename))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba's own first builds the tables that only compiling needs, which takes a quarter of a second."""

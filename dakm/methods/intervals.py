@@ -1,12 +1,12 @@
 """95% intervals for scores on samples that come in groups, such as one patient's, which alone are independent."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
 
 from dakm.arrays import Floats, Indices
-from dakm.deferred import special
 
 DRAWS = 1000
 MOST_BLOCKS = 500
@@ -63,13 +63,24 @@ def share(part: Floats, whole: Floats) -> Floats:
     return np.divide(part, whole, out=np.full(np.broadcast(part, whole).shape, np.nan), where=whole > 0)
 
 
+@cache
+def student(freedom: int) -> float:
+    """The 97.5% point of Student's t, without the tenth of a second that importing SciPy's takes.
+
+    With t = √ν · tan θ, the density of θ is proportional to cos θ to the power ν − 1.
+    """
+    angles = np.linspace(0, min(np.pi / 2, 10 / freedom**0.5), 20_001)
+    mass = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))
+    return float(freedom**0.5 * np.tan(np.interp(0.95 * mass[-1], mass, angles[1:])))
+
+
 def interval(estimate: float, variance: float, freedom: int, trials: float | None) -> Interval:
     """Student's interval, or Wilson's for a score between 0 and 1, which is one that has `trials`.
 
     Wilson's is taken at the number of independent trials that has this variance (Korn and Graubard's effective sample
     size). A score that never varies, such as a perfect one, is still uncertain, and has the given number of trials.
     """
-    t = float(special.stdtrit(freedom, 0.975))
+    t = student(freedom)
     if trials is None or np.isnan(estimate):
         return estimate - t * variance**0.5, estimate + t * variance**0.5
     spread = max(0, estimate * (1 - estimate))
@@ -95,4 +106,4 @@ def mean_and_error(values: Floats, groups: Indices) -> tuple[float, float]:
     totals = np.bincount(np.unique(groups, return_inverse=True)[1], values - mean)
     if (count := len(totals)) < 2:
         return mean, np.nan
-    return mean, float(special.stdtrit(count - 1, 0.975) * np.sqrt(totals @ totals * count / (count - 1)) / len(values))
+    return mean, float(student(count - 1) * np.sqrt(totals @ totals * count / (count - 1)) / len(values))

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from dakm.arrays import Features, Indices
+from dakm.deferred import sp
 from dakm.errors import InputError, listing
 from dakm.kernels.imputation import empty_rows
 from dakm.readers.dataset import Matrix
@@ -47,9 +47,9 @@ def _with_gaps(matrix: Matrix, rows: Indices, columns: Indices) -> Matrix:
     def fetch(own_rows: slice | Indices, own_columns: slice) -> Features:
         piece, absent = inner.fetch(own_rows, own_columns), rows[own_rows] < 0
         piece = piece.astype(np.result_type(piece.dtype, np.float32))
-        if sparse.issparse(piece) and matrix.role == "features":
-            return sparse.diags_array(~absent, dtype=piece.dtype) @ piece + empty_rows(absent, piece.shape[1])
-        piece = piece.toarray() if sparse.issparse(piece) else piece
+        if sp.issparse(piece) and matrix.role == "features":
+            return sp.diags_array(~absent, dtype=piece.dtype) @ piece + empty_rows(absent, piece.shape[1])
+        piece = piece.toarray() if sp.issparse(piece) else piece
         piece[absent] = piece[:, columns[own_columns] < 0] = np.nan
         return piece
 
@@ -144,8 +144,8 @@ def stacked(train: Matrix, test: Matrix) -> Matrix:
         upper = slice(min(start, n_train), min(stop, n_train), step)
         lower = slice(max(middle - n_train, 0), max(stop - n_train, 0), step)
         pieces = [train.read(upper, columns), test_rows(lower, columns)]
-        if any(map(sparse.issparse, pieces)):
-            return sparse.vstack([sparse.csr_array(piece) for piece in pieces], format="csr")
+        if any(map(sp.issparse, pieces)):
+            return sp.vstack([sp.csr_array(piece) for piece in pieces], format="csr")
         return np.vstack(pieces)
 
     origin = f"{train.origin} + {test.origin}"

@@ -6,12 +6,11 @@ import shutil
 import zipfile
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
-import scipy.io
-from scipy import sparse
 
+from dakm.deferred import sp
 from dakm.errors import InputError
 from dakm.limits import check_limit
 from dakm.readers.faults import dimensions
@@ -27,20 +26,23 @@ def read_npy(path: Path, scratch: Path) -> Variables:
 
 def read_npz(path: Path, scratch: Path) -> Variables:
     variables = {}
-    with zipfile.ZipFile(path) as archive:
-        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        for member in members:
-            name = member.filename.removesuffix(".npy")
-            with archive.open(member) as stream:
-                shape, kind = _header(stream, member.file_size, f"{path}:{name}")
-            variables[name] = Variable(shape, kind, partial(_unpack, path, member.filename, scratch))
+    # It stays open while its variables live: opening reads the list of all members.
+    archive = zipfile.ZipFile(path)
+    members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+    for member in members:
+        name = member.filename.removesuffix(".npy")
+        with archive.open(member) as stream:
+            shape, kind = _header(stream, member.file_size, f"{path}:{name}")
+        variables[name] = Variable(shape, kind, partial(_unpack, archive, member.filename, scratch))
     if {"format", "shape", "data"} <= variables.keys():  # written by scipy.sparse.save_npz
         check_limit("bytes in one array that must be read whole", sum(m.file_size for m in members), str(path))
-        return {"": in_memory(sparse.load_npz(path))}
+        return {"": in_memory(sp.load_npz(path))}
     return {"": variables["arr_0"]} if list(variables) == ["arr_0"] else variables
 
 
 def read_matrix_market(path: Path, scratch: Path) -> Variables:
+    import scipy.io
+
     text = read_text(path).rstrip().encode() + b"\n"
     rows, columns, entries, *_ = scipy.io.mminfo(io.BytesIO(text))
     check_limit("samples", rows, str(path))
@@ -64,11 +66,13 @@ def _header(stream: IO[bytes], size: int, origin: str) -> tuple[tuple[int, ...],
 
 
 def _fetch_npy(path: Path) -> Fetch:
+    whole = np.load(path, mmap_mode="r", allow_pickle=False)
+    layout: Any = whole.dtype, "r", whole.offset, whole.shape, "F" if np.isfortran(whole) else "C"
     # A new map for each piece: the pages of a map count as the process's memory for as long as it lives.
-    return lambda index: np.array(np.load(path, mmap_mode="r", allow_pickle=False)[index])
+    return lambda index: np.array(np.memmap(str(path), *layout)[index])
 
 
-def _unpack(path: Path, member: str, scratch: Path) -> Fetch:
-    with zipfile.ZipFile(path) as archive, archive.open(member) as packed, scratch_file(scratch) as stream:
+def _unpack(archive: zipfile.ZipFile, member: str, scratch: Path) -> Fetch:
+    with archive.open(member) as packed, scratch_file(scratch) as stream:
         shutil.copyfileobj(packed, stream)
     return _fetch_npy(Path(stream.name))

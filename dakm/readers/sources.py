@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -95,7 +96,9 @@ class Source:
         if (own := self.contents[key].ids) is not None:
             return checked_ids(as_text(own), self.origin(key))
         folders = ("", key.rpartition("/")[0])
-        beside = [n for n in self.contents if n != key and side(n) == side(key) and n.rpartition("/")[0] in folders]
+        beside = [
+            n for n in self._possible_ids if n != key and side(n) == side(key) and n.rpartition("/")[0] in folders
+        ]
         named = [n for n in beside if n in self.id_names] or [n for n in beside if says(ID, n)]
         others = [] if self.id_names else [n for n in beside if n not in self.claimed and not FEATURE_NAMES.search(n)]
         for name in named or others:
@@ -108,6 +111,11 @@ class Source:
                 if named or n_distinct(ids) == n_rows:
                     return checked_ids(ids, origin)
         return None
+
+    @cached_property
+    def _possible_ids(self) -> list[str]:
+        assert not isinstance(self.contents, Table)
+        return [n for n, one in self.contents.items() if one.is_vector or n in self.id_names or says(ID, n)]
 
     def all_ids(self) -> list[np.ndarray]:
         """The ids in a file of variables, by which those of tables are recognised."""

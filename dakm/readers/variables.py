@@ -10,8 +10,8 @@ from typing import Any
 
 import fsspec
 import numpy as np
-from scipy import sparse
 
+from dakm.deferred import sp
 from dakm.errors import InputError
 from dakm.limits import check_limit
 
@@ -50,7 +50,7 @@ class Variable:
         check_limit("samples", max(self.shape, default=1), origin)
         check_whole(self.shape, origin)
         values = self.open()((slice(None),) * len(self.shape))
-        return values.toarray() if sparse.issparse(values) else np.asarray(values)
+        return values.toarray() if sp.issparse(values) else np.asarray(values)
 
 
 Variables = dict[str, Variable]
@@ -118,11 +118,11 @@ def scratch_file(scratch: Path) -> Any:
 
 def in_memory(array: Any, **traits: Any) -> Variable:
     """A NumPy or sparse array that has been read already."""
-    if sparse.issparse(array):
+    if sp.issparse(array):
         if hasattr(array, "check_format"):  # SciPy's kernels trust the indices
             array.check_format(full_check=True)
         check_limit("samples", array.shape[0], "A sparse matrix")
-        array = sparse.csr_array(array)
+        array = sp.csr_array(array)
     return Variable(array.shape, kind_of(array.dtype), lambda: lambda index: array[index].copy(), **traits)
 
 

@@ -186,7 +186,7 @@ class Rows:
         empty: Callable[..., Any] = np.empty,
         threads: int = 1,
     ) -> None:
-        self._matrices = list(map(_matrix, sources))
+        self.sources, self._matrices = sources, list(map(_matrix, sources))
         self._diagonals = np.array(list(map(_diagonal, sources)), np.float32)
         self.helpers, self._callbacks = Helpers(threads), Callbacks()
         n, m = count or len(sources), self._diagonals.shape[1]

@@ -1,7 +1,9 @@
 """zarr arrays whose every chunk is written and checksummed, and reads that name a missing or damaged one."""
 
+import json
 import os
 import re
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -15,12 +17,13 @@ import numpy as np
 import zarr
 from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
 from zarr.codecs import Crc32cCodec
-from zarr.storage import FsspecStore, LocalStore, WrapperStore
+from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore
 
 from dakm.errors import DakmError, DamagedError, InputError, ResourceError
 
 REBUILD = "Restore it from a copy, or build the store again with --overwrite."
 AXES = ("rows", "columns", "layers")
+LAYOUT = ("shape", "data_type", "chunk_grid", "codecs")
 # The names of an array's files. Any other file in its folder is someone else's.
 ARRAY_FILE = re.compile(r"zarr\.json|c(/\d+)+|(zarr|c(/\d+)+)\.[0-9a-f]{32}\.partial")
 
@@ -90,26 +93,64 @@ class _EveryChunk(WrapperStore):
 
 def create_array(
     location: str, path: str, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any, **attributes: Any
-) -> Any:
+) -> None:
     """Make an empty array, in the place of any that is there.
 
-    It is uncompressed: zstd shrinks kernels by a sixth and makes reading them four times slower. It records its own
-    path, which tells it from a user's array or copy. Its axes are named for xarray, which takes one name for one size.
+    It records its own path, which tells it from a user's array or copy.
     """
     # The metadata goes first, so that no kill leaves it to vouch for half of the chunks.
     delete_files(location, array_files(location, path)[::-1])
-    return zarr.create_array(
-        backend(location, read_only=False),
-        name=path,
+    if not read_metadata(location, parent := path.rpartition("/")[0]):
+        zarr.open_group(backend(location, read_only=False), path=parent, mode="a", zarr_format=3)
+    metadata = _array_metadata(shape, chunks, dtype) | {"attributes": {"dakm_path": path, **attributes}}
+    put_file(location, f"{path}/zarr.json", json.dumps(metadata, indent=2).encode())
+
+
+@lru_cache
+def _array_metadata(shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any) -> dict[str, Any]:
+    """zarr's, worked out once for all arrays of a shape.
+
+    They are uncompressed: zstd shrinks kernels by a sixth and makes reading them four times slower. Their axes are
+    named for xarray, which takes one name for one size.
+    """
+    files: dict[str, Any] = {}
+    zarr.create_array(
+        MemoryStore(files),
         shape=shape,
-        chunks=tuple(max(1, min(chunk, size)) for chunk, size in zip(chunks, shape, strict=True)),
+        chunks=fitting(chunks, shape),
         dtype=dtype,
         compressors=Crc32cCodec(),
         fill_value=np.nan if np.dtype(dtype).kind == "f" else None,
-        attributes={"dakm_path": path, **attributes},
         dimension_names=[f"{axis}_{size}" for axis, size in zip(AXES, shape, strict=False)],
-        config={"write_empty_chunks": True},
+        zarr_format=3,
     )
+    return json.loads(files["zarr.json"].to_bytes())
+
+
+def fitting(chunks: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(max(1, min(chunk, size)) for chunk, size in zip(chunks, shape, strict=True))
+
+
+def read_metadata(location: str, path: str) -> dict[str, Any]:
+    """That of an array or a group, or nothing if there is none that can be read."""
+    disk, root = file_system(location)
+    try:
+        found = json.loads(disk.cat_file(f"{root}/{path}".rstrip("/") + "/zarr.json"))
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return {}
+    return found if isinstance(found, dict) else {}
+
+
+def put_file(location: str, key: str, data: bytes) -> None:
+    """All at once: a reader sees the old file or the new one."""
+    if is_url(location):
+        disk, root = file_system(location)
+        disk.pipe_file(f"{root}/{key}", data)
+        return
+    partial = Path(location, key).with_suffix(f".{uuid.uuid4().hex}.partial")
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    partial.write_bytes(data)
+    partial.replace(Path(location, key))
 
 
 def array_files(location: str, path: str) -> list[str]:
@@ -133,15 +174,13 @@ def delete_files(location: str, files: Sequence[str]) -> None:
             Path(location, folder).rmdir()
 
 
-def array_for(
+def require_array(
     content: str, location: str, path: str, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any
-) -> Any:
+) -> None:
     """An array to write `content`, a digest, into. One that holds it already may be in use, and is never emptied."""
-    with suppress(FileNotFoundError, KeyError, TypeError, ValueError):
-        array = open_for_writing(location, path)
-        if array.attrs.get("digest") == content and array.shape == shape:
-            return array
-    return create_array(location, path, shape, chunks, dtype, digest=content)
+    found, wanted = read_metadata(location, path), _array_metadata(shape, chunks, dtype)
+    if found.get("attributes", {}).get("digest") != content or any(found.get(key) != wanted[key] for key in LAYOUT):
+        create_array(location, path, shape, chunks, dtype, digest=content)
 
 
 def open_for_writing(location: str, path: str) -> Any:

@@ -17,7 +17,7 @@ from dakm.kernels.choice import KernelChoice
 from dakm.kernels.feature_source import FeatureSource
 from dakm.kernels.gaps import absent_samples, filled
 from dakm.kernels.lazy import Kernel
-from dakm.kernels.sources import KernelSource
+from dakm.kernels.sources import TILE, KernelSource
 from dakm.readers import Dataset, Matrix
 from dakm.runtime import Runtime
 from dakm.storage.inspection import (
@@ -232,9 +232,12 @@ class Draft:
                     location, self.files, {name: refs[name] for name in self.files.names}, self.row_sets, local
                 )
         stored = StoreSource(location, self.manifest())
-        if views := {
-            name: one.encoding.apply(stored.table(name)) for name, (one, _) in self.views.items() if one.encoding
-        }:
+        # One panel of features is read only once, which is quicker from its file than through zarr.
+        tables = {
+            name: file_table(view) if samples <= TILE and not runtime.remote else stored.table(name)
+            for name, (_, view) in self.views.items()
+        }
+        if views := {name: one.encoding.apply(tables[name]) for name, (one, _) in self.views.items() if one.encoding}:
             source = FeatureSource(
                 {name: entry.function for name, entry in self.matrices.items() if entry.function}, views, views
             )

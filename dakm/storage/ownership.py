@@ -1,6 +1,5 @@
 """Which files in a store's folder dakm wrote. A build deletes or replaces no others."""
 
-import json
 import re
 import shutil
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 from dakm.errors import InputError
 from dakm.storage.build_lock import LOCK
-from dakm.storage.chunks import array_files, delete_files, file_system, is_url
+from dakm.storage.chunks import array_files, delete_files, file_system, is_url, read_metadata
 from dakm.storage.manifest import Manifest
 from dakm.storage.tiles import PROGRESS
 from dakm.storage.views import SPARSE_PARTS
@@ -24,7 +23,7 @@ def is_vacant(location: str) -> bool:
     if disk.isfile(root):
         return False
     names = {name for name in _names(location, "") if name != LOCK and not UNFINISHED_METADATA.fullmatch(name)}
-    root_node = _metadata(location, "")
+    root_node = read_metadata(location, "")
     return not names or (names == {"zarr.json"} and _is_group(root_node) and not root_node.get("attributes"))
 
 
@@ -38,7 +37,7 @@ def make_room(location: str, old: Manifest | None, new: Manifest) -> None:
                     f"{location}/{array} was not written by dakm, so it is left alone. Move it out of the store, or "
                     "choose another name with NAME=FILE."
                 )
-        if (node := _metadata(location, path)) and _is_group(node) != (path in sparse):
+        if (node := read_metadata(location, path)) and _is_group(node) != (path in sparse):
             _remove(location, path)
 
 
@@ -90,32 +89,23 @@ def _paths(manifest: Manifest | None) -> set[str]:
 
 def _arrays(location: str, path: str) -> list[str]:
     """List the array at a path, or else what the group there holds, as that of a sparse view holds three."""
-    node = _metadata(location, path)
+    node = read_metadata(location, path)
     if _is_group(node) and not node.get("attributes"):
-        return [f"{path}/{name}" for name in _names(location, path) if _metadata(location, f"{path}/{name}")]
+        return [f"{path}/{name}" for name in _names(location, path) if read_metadata(location, f"{path}/{name}")]
     return [path] if node or {".zarray", ".zgroup"} & set(_names(location, path)) else []
 
 
 def _is_written_here(location: str, array: str) -> bool:
-    return _metadata(location, array).get("attributes", {}).get("dakm_path") == array
+    return read_metadata(location, array).get("attributes", {}).get("dakm_path") == array
 
 
 def _predates_paths(location: str, array: str) -> bool:
     """Recognise an array from before version 0.3 by its digest, as far as that can tell."""
-    return set(_metadata(location, array).get("attributes", {})) == {"digest"}
+    return set(read_metadata(location, array).get("attributes", {})) == {"digest"}
 
 
 def _is_group(node: dict[str, Any]) -> bool:
     return node.get("node_type") == "group"
-
-
-def _metadata(location: str, path: str) -> dict[str, Any]:
-    disk, root = file_system(location)
-    try:
-        found = json.loads(disk.cat_file(f"{root}/{path}".rstrip("/") + "/zarr.json"))
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return {}
-    return found if isinstance(found, dict) else {}
 
 
 def _names(location: str, folder: str) -> list[str]:

@@ -3,16 +3,14 @@
 Going through zarr's event loop and codec pipeline takes six times as long per tile, and at scale I/O is the job.
 """
 
-import uuid
 from functools import cached_property
-from pathlib import Path
 
 import google_crc32c
 import numpy as np
 
 from dakm.arrays import Floats
 from dakm.kernels.sources import TILE
-from dakm.storage.chunks import damage, file_system, is_url, reaching
+from dakm.storage.chunks import damage, file_system, put_file, reaching
 
 # The CRC-32C of any bytes followed by their own CRC-32C.
 RESIDUE = 0x48674BC7
@@ -43,17 +41,11 @@ class TileFiles:
         return whole[: self.shape[0] - down * TILE, : self.shape[1] - across * TILE]
 
     def write(self, down: int, across: int, tile: Floats) -> None:
-        """All at once: a reader sees the old chunk or the new one."""
-        if tile.shape != self.chunk:
-            tile = np.pad(tile, [(0, full - own) for full, own in zip(self.chunk, tile.shape, strict=True)])
-        data = tile.astype("<f4", copy=False).tobytes()
-        data += google_crc32c.value(data).to_bytes(4, "little")
-        disk, root = self._disk
-        folder = f"{root}/{self.path}/c/{down}"
-        if is_url(self.location):
-            disk.pipe_file(f"{folder}/{across}", data)
-            return
-        partial = Path(folder, f"{across}.{uuid.uuid4().hex}.partial")
-        partial.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(data)
-        partial.replace(Path(folder, str(across)))
+        write_chunk(self.location, f"{self.path}/c/{down}/{across}", tile.astype(np.float32, copy=False), self.chunk)
+
+
+def write_chunk(location: str, key: str, values: Floats, shape: tuple[int, ...]) -> None:
+    if values.shape != shape:
+        values = np.pad(values, [(0, full - own) for full, own in zip(shape, values.shape, strict=True)])
+    data = values.astype(values.dtype.newbyteorder("<"), copy=False).tobytes()
+    put_file(location, key, data + google_crc32c.value(data).to_bytes(4, "little"))

@@ -14,11 +14,13 @@ from dakm.errors import DamagedError
 from dakm.kernels.sources import TILE, KernelSource, tile_samples
 from dakm.runtime import Runtime
 from dakm.runtime.scratch import writing
-from dakm.storage.chunks import Reader, create_array, open_for_writing
+from dakm.storage.chunks import Reader, create_array, open_for_writing, require_array
 from dakm.storage.manifest import Ref
 from dakm.storage.tile_files import TileFiles
 
 PROGRESS = "progress"
+# Writing this many rows again is quicker than noting that they are written.
+QUICK_ROWS = TILE
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class _Job:
     source: KernelSource
     refs: Mapping[str, Ref]
     row_sets: Sequence[Indices]
+
+    @property
+    def notes_progress(self) -> bool:
+        return self.source.shape[0] > QUICK_ROWS
 
     def progress_path(self, name: str) -> str:
         return f"{PROGRESS}/{digest(self.refs[name].path, self.refs[name].digest, *self.row_sets)}"
@@ -53,6 +59,9 @@ def write_matrices(
 def _finished_panels(job: _Job, name: str) -> Floats:
     """Per panel, a mark and its sums; NaN where it is still to be written. Makes the arrays if they are not there."""
     ref, shape = job.refs[name], (len(tile_samples(job.source.shape[0])), 1 + len(job.row_sets))
+    if not job.notes_progress:
+        require_array(ref.digest, job.location, ref.path, job.source.shape, (TILE, TILE), np.float32)
+        return np.full(shape, np.nan)
     try:
         if Reader(job.location, ref.path).array.attrs.get("digest") == ref.digest:
             # Read by plain zarr, a panel without a mark is NaN.
@@ -88,5 +97,6 @@ def _write_panel(job: _Job, item: tuple[str, int]) -> Floats:
                 files.write(across, down, transposed(tile[: len(columns[down])]))
             sums += (1 + mirrored) * ((tile @ members[others]) * members[rows]).sum(axis=0, dtype=np.float64)
         mark = np.r_[1, sums]
-        open_for_writing(job.location, job.progress_path(name))[down] = mark
+        if job.notes_progress:
+            open_for_writing(job.location, job.progress_path(name))[down] = mark
     return mark

@@ -9,8 +9,9 @@ from dakm.arrays import Features, Indices
 from dakm.deferred import sp
 from dakm.digest import digest
 from dakm.kernels.sources import TILE
-from dakm.storage.chunks import Reader, array_for
+from dakm.storage.chunks import Reader, fitting, open_for_writing, require_array
 from dakm.storage.manifest import ViewEntry
+from dakm.storage.tile_files import write_chunk
 
 SPARSE_PARTS = ("data", "indices", "indptr")
 VECTOR_CHUNK = 2**18
@@ -24,7 +25,8 @@ def rows_at_a_time(width: int) -> int:
 def write_vector(location: str, path: str, values: Any) -> None:
     """An array that is read whole."""
     dtype = str if values.dtype.kind == "U" else values.dtype
-    array_for(digest(values), location, path, values.shape, (VECTOR_CHUNK, *values.shape[1:]), dtype)[...] = values
+    require_array(digest(values), location, path, values.shape, (VECTOR_CHUNK, *values.shape[1:]), dtype)
+    open_for_writing(location, path)[...] = values
 
 
 def write_view(location: str, entry: ViewEntry, samples: int, read: Callable[[slice], Features]) -> None:
@@ -33,12 +35,13 @@ def write_view(location: str, entry: ViewEntry, samples: int, read: Callable[[sl
         for part in SPARSE_PARTS:
             write_vector(location, f"{entry.ref.path}/{part}", getattr(whole, part))
         return
-    ref, dtype = entry.ref, read(slice(0, 1)).dtype
-    height = rows_at_a_time(entry.width) if entry.automatic else TILE
-    array = array_for(ref.digest, location, ref.path, (samples, entry.width), (height, entry.width), dtype)
-    for start in range(0, samples, height):
-        rows = slice(start, min(start + height, samples))
-        array[rows] = read(rows)
+    ref, shape = entry.ref, (samples, entry.width)
+    chunk = height, _ = fitting((rows_at_a_time(entry.width) if entry.automatic else TILE, entry.width), shape)
+    for number, start in enumerate(range(0, samples, height)):
+        values = read(slice(start, min(start + height, samples)))
+        if not number:
+            require_array(ref.digest, location, ref.path, shape, chunk, values.dtype)
+        write_chunk(location, f"{ref.path}/c/{number}/0", values, chunk)
 
 
 class StoredView:

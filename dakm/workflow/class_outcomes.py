@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dakm.arrays import Floats, Indices
-from dakm.deferred import pd, sp, special
+from dakm.deferred import pd, sp
 from dakm.errors import InputError, listing
 from dakm.estimators.labels import positive_class
 from dakm.methods.intervals import Interval, Resamples, share
@@ -208,7 +208,7 @@ class ClassOutcomes(Outcomes):
 
         logits = widened(np.hstack([-scores, scores]) if self.kind is Binary else scores)
         predicted = scores > 0 if self.multilabel else self.kind.decide(scores)[:, None] == np.arange(len(self.classes))
-        odds = widened(special.log_softmax(scores, axis=1)) if self.kind is Multiclass and self.calibrated else logits
+        odds = widened(_log_softmax(scores)) if self.kind is Multiclass and self.calibrated else logits
         return _Answers(logits, predicted, odds, widened(self.kind.probabilities(scores)) if self.calibrated else None)
 
     def _scores(self, answers: _Answers, resamples: Resamples) -> tuple[dict[str, Floats], dict[str, Floats]]:
@@ -269,6 +269,11 @@ class ClassOutcomes(Outcomes):
                 bins = np.minimum(chance * BINS, BINS - 1).astype(int)
                 totals += [resamples.sums(values, bins, BINS) for values in (sign != 0, chance * (sign != 0), sign > 0)]
         return totals[0], share(totals[1], totals[0]), share(totals[2], totals[0])
+
+
+def _log_softmax(scores: Floats) -> Floats:
+    shifted = scores - scores.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
 
 def _column(by_class: dict[str, Floats], at: int) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def written(tmp_path, monkeypatch):
 
 def read_back(working, memory):
     with open_rows([working], 1, M, memory, None) as rows:
-        [source] = rows._sources
+        [source] = rows.sources
         if not isinstance(source, RowReader):
             return np.array(source)
         matrix = np.empty((M, M), np.float32)

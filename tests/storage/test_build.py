@@ -1,9 +1,11 @@
 import itertools
 import json
+import os
 import shutil
 import signal
 import subprocess
 import sys
+import threading
 import warnings
 from pathlib import Path
 
@@ -12,7 +14,6 @@ import pytest
 import scipy.sparse as sp
 import zarr
 from scipy.spatial.distance import cdist
-from zarr.storage import LocalStore
 
 from dakm import Kernels
 from dakm.cli import main
@@ -186,20 +187,21 @@ def test_the_store_is_whole_after_every_write(monkeypatch, arguments):
     """So a kill at any moment leaves the old store or the new one."""
     save(x=X[:30], other=X[30:60], y=Y[:30])
     assert build("--features x.npy --labels y.npy") == 0
-    old, moments = Store("s.zarr").fingerprint, []
+    old, moments, one_at_a_time = Store("s.zarr").fingerprint, [], threading.Lock()
 
     def watched(original):
-        async def change(*args, **kwargs):
-            await original(*args, **kwargs)
-            moments.append(
-                shutil.copytree("s.zarr", f"moment{len(moments)}", ignore=shutil.ignore_patterns("*.partial"))
-            )
+        def change(*args, **kwargs):
+            with one_at_a_time:
+                original(*args, **kwargs)
+                moments.append(
+                    shutil.copytree("s.zarr", f"moment{len(moments)}", ignore=shutil.ignore_patterns("*.partial"))
+                )
 
         return change
 
     with monkeypatch.context() as patch:
-        for method in ("set", "delete", "delete_dir"):
-            patch.setattr(LocalStore, method, watched(getattr(LocalStore, method)))
+        for method in ("replace", "unlink"):
+            patch.setattr(os, method, watched(getattr(os, method)))
         assert build(arguments) == 0
     assert len(moments) > 5
     for moment in moments:

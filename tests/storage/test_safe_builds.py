@@ -108,7 +108,9 @@ def test_a_folder_of_the_users_is_no_place_for_a_store():
 
 
 @pytest.mark.parametrize("earlier", [None, "--features x=other.npy --labels y.npy"])
-def test_a_build_that_is_killed_before_any_change_can_be_run_again(monkeypatch, earlier):
+@pytest.mark.parametrize(("quick_rows", "changes"), [(0, 15), (tiles.QUICK_ROWS, 10)], ids=["with progress", "small"])
+def test_a_build_that_is_killed_before_any_change_can_be_run_again(monkeypatch, earlier, quick_rows, changes):
+    monkeypatch.setattr(tiles, "QUICK_ROWS", quick_rows)
     if earlier:
         assert build(earlier) == 0
     moments, one_at_a_time = [], threading.Lock()
@@ -126,7 +128,7 @@ def test_a_build_that_is_killed_before_any_change_can_be_run_again(monkeypatch, 
         for method in ("replace", "unlink"):
             patch.setattr(os, method, watched(getattr(os, method)))
         assert build(f"{FIRST} --overwrite") == 0
-    assert len(moments) > 15
+    assert len(moments) > changes
     for moment in moments:
         assert build(f"{FIRST} --overwrite", moment) == 0
         assert Store(moment).fingerprint == Store("s.zarr").fingerprint
