@@ -12,7 +12,8 @@ class RowReader:
 
     diagonal: Floats
     read: Callable[[int, Floats], None]  # fills float32 (m,) with a row
-    # If given, it is told of rows before they are read, and returns where it keeps each in memory, padded, or else 0.
+    expect: Callable[[Indices], None] | None = None  # is told which rows will be read next, in their order
+    # The same, for a reader that keeps rows in memory. It returns where each lies, padded, or else 0.
     keep: Callable[[Indices], Indices] | None = None
 
 

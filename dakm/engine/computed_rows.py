@@ -31,7 +31,7 @@ class ComputedRows(KernelSource):
         return self.distances.original(name, rows, columns)
 
     def resident(self, name: str, rate: float | None) -> RowReader:
-        return RowReader(np.ones(self.shape[0], np.float32), self._read, self._keep)
+        return RowReader(np.ones(self.shape[0], np.float32), self._read, keep=self._keep)
 
     def _read(self, row: int, out: Floats) -> None:
         self._compute(np.array([row]), out[None])

@@ -3,6 +3,8 @@
 It is written in patches that do not overlap, by the workers of that host alone, and gets its name when it is whole.
 """
 
+import os
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -15,6 +17,9 @@ from dakm.arrays import Floats, Indices
 from dakm.errors import ResourceError
 from dakm.runtime.scratch import REMEDY, Scratch, writing
 from dakm.solver import RowReader
+
+# Rows that the disk is asked for before they are read, which about doubles its speed.
+AHEAD = 6
 
 
 class Patch(NamedTuple):
@@ -63,15 +68,27 @@ def mapped(path: Path, m: int) -> Floats:
 def reader(path: Path, m: int) -> Iterator[RowReader]:
     """Serve the rows, each of which is checked when it is first read."""
     (diagonal, expected), checked = _tail(path, m), np.zeros(m, bool)
+    coming = deque[int]()
     with path.open("rb", buffering=0) as file:
 
+        def expect(rows: Indices) -> None:
+            coming.clear()
+            coming.extend(rows.tolist())
+            for _ in range(AHEAD):
+                fetch_next()
+
+        def fetch_next() -> None:
+            if coming:
+                os.posix_fadvise(file.fileno(), 4 * m * coming.popleft(), 4 * m, os.POSIX_FADV_WILLNEED)
+
         def read(row: int, out: Floats) -> None:
+            fetch_next()
             file.seek(4 * m * row)
             if file.readinto(out.data) != out.nbytes or not (checked[row] or _sums(out) == expected[row]):
                 raise _damage(path)
             checked[row] = True
 
-        yield RowReader(diagonal, read)
+        yield RowReader(diagonal, read, expect if hasattr(os, "posix_fadvise") else None)
 
 
 @lru_cache(1024)

@@ -1,9 +1,10 @@
 """The boundary between the solver and its kernels, which it reads by rows.
 
 A kernel is a weighted sum of sources: matrices, distances or readers. One that is a single float32 matrix is used where
-it lies. Other rows are made when they are first asked for, and kept within a budget. The most used ones stay: the
-solver sweeps over its support vectors again and again, and under such sweeps evicting the oldest row would never hit.
-The others pass through a ring that is longer than the number of rows that the solver holds at once.
+it lies. Other rows are made when they are first asked for, and kept within a budget. The solver sweeps over its support
+vectors again and again, and under such sweeps evicting the oldest row would never hit. So a row only takes the place of
+one that has been idle for longer than it was itself (Jiang and Zhang's LIRS). The others pass through a ring that is
+longer than the number of rows that the solver holds at once.
 """
 
 import math
@@ -23,8 +24,8 @@ from dakm.solver.callbacks import Callbacks
 from dakm.solver.helpers import Helpers
 
 RING, SPARE = 8, 4
-KEPT, PASSED, ROOMY, HAND = range(4)
-# Kept rows that are looked at, in turn, for one that is used less than a new row.
+KEPT, PASSED, ROOMY, HAND, CLOCK = range(5)
+# Kept rows that are looked at, in turn, for one that has been idle long enough.
 RIVALS = 8
 # Rows that are worth waking a thread for.
 LEAST_SHARED = 24
@@ -39,12 +40,12 @@ class RowCache(NamedTuple):
     sources: Indices  # (s, 2) the address, or 0 for a reader, and the bytes per entry
     rates: Floats  # (s,) float32; 0 unless the source is `Decayed`
     read: int  # the address of `read(source, row, slot)`
-    keep: int  # the address of `keep(kernel, count, _)`, for that many of `wanted`; or 0 if no reader keeps rows
+    announce: int  # the address of `announce(kernel, count, _)`, for that many of `wanted`; or 0 if no reader asks
     wanted: Indices  # (m,)
     fleeting: Indices  # (n,) 1 for a kernel whose rows are not worth keeping
     slots: Floats  # the ring, then the rows that are kept, then the spare ones that sources are read into
-    counts: Indices  # (4,) rows KEPT, rows PASSED through the ring, 1 if so ROOMY that all can be kept, and a HAND
-    uses: Indices  # (n, m) how often each row was asked for
+    counts: Indices  # rows KEPT, rows PASSED through the ring, 1 if so ROOMY that all can be kept, a HAND and a CLOCK
+    last_used: Indices  # (n, m) the CLOCK, which counts the rows asked for, when each last was; or 0
     owners: Indices  # (slots, 2) the kernel and the sample of each kept row. The HAND goes round them.
 
 
@@ -105,13 +106,13 @@ def row_start(cache: RowCache, kernel: int, sample: int) -> int:
 
 @subroutine
 def expect(cache: RowCache, kernel: int, samples: Indices) -> None:
-    """Say which rows are about to be read, so that a reader can make them together."""
+    """Say which rows are about to be read, so that a reader can make or fetch them together."""
     count = 0
-    for sample in samples[: len(samples) if cache.keep else 0]:
+    for sample in samples[: len(samples) if cache.announce else 0]:
         cache.wanted[count] = sample
         count += cache.address[kernel, sample] == 0
     if count:
-        call(cache.keep, kernel, count, 0)
+        call(cache.announce, kernel, count, 0)
 
 
 @subroutine
@@ -126,13 +127,13 @@ def keep_all(cache: RowCache, kernel: int, samples: Indices) -> bool:
 
 
 @subroutine
-def _vacate(cache: RowCache, uses: int, held: Indices) -> int:
-    """Drop a kept row that is clearly used less, and of no sample that is `held`. Returns its slot, or 0."""
+def _vacate(cache: RowCache, idle: int, held: Indices) -> int:
+    """Drop a kept row that has been `idle` for longer, and is of no sample that is `held`. Returns its slot, or 0."""
     counts = cache.counts
     for _ in range(min(RIVALS, counts[KEPT]) if RING + counts[KEPT] + SPARE == len(cache.slots) else 0):
         counts[HAND] = (counts[HAND] + 1) % counts[KEPT]
         kernel, sample = cache.owners[RING + counts[HAND], 0], cache.owners[RING + counts[HAND], 1]
-        spared = cache.uses[kernel, sample] + 1 >= uses
+        spared = counts[CLOCK] - cache.last_used[kernel, sample] <= min(idle, 2 * counts[KEPT])
         for other in held:
             spared |= other == sample
         if not spared:
@@ -149,10 +150,12 @@ def four_rows(cache: RowCache, kernel: int, samples: Indices, first: int) -> tup
         a, b, c = b, c, d
         if at < len(samples):
             sample = np.int64(samples[at])
-            cache.uses[kernel, sample] += 1
+            cache.counts[CLOCK] += 1
+            idle = cache.counts[CLOCK] - cache.last_used[kernel, sample]
+            cache.last_used[kernel, sample] += idle
             d = cache.address[kernel, sample]
             if d == 0:
-                d = _make_row(cache, kernel, sample, _vacate(cache, cache.uses[kernel, sample], samples[first:at]))
+                d = _make_row(cache, kernel, sample, _vacate(cache, idle, samples[first:at]))
     return float_pointer(a), float_pointer(b), float_pointer(c), float_pointer(d)
 
 
@@ -202,17 +205,18 @@ class Rows:
             read=self._callbacks.address(lambda at, row, slot: readers[at].read(row, slots[slot, :m]))
             if readers
             else 0,
-            keep=0,
+            announce=0,
             wanted=np.zeros(m, np.int64),
             fleeting=np.zeros(n, np.int64),
             slots=slots,
-            counts=np.zeros(4, np.int64),
-            uses=np.zeros((n, m), np.int32),
+            counts=np.zeros(5, np.int64),
+            last_used=np.zeros((n, m), np.int64),
             owners=np.zeros((len(slots), 2), np.int32),
         )
-        if keepers := {at: one.keep for at, one in readers.items() if one.keep}:
-            keep = partial(_keep, self.cache, keepers, self.helpers)
-            self.cache = self.cache._replace(keep=self._callbacks.address(keep))
+        self._keeps = any(one.keep for one in readers.values())
+        if self._keeps or any(one.expect for one in readers.values()):
+            announce = partial(_announce, self.cache, readers, self.helpers)
+            self.cache = self.cache._replace(announce=self._callbacks.address(announce))
         if count is None:
             self.blend(np.eye(n))
 
@@ -244,8 +248,8 @@ class Rows:
         # Making such a row again is as quick as reading a kept one, and several widths share their distances.
         cache.fleeting[:] = lone & decays & (len(lone) > 1)
         made = m * np.count_nonzero(~in_place & (cache.fleeting == 0))
-        cache.counts[:] = 0, 0, RING + made + SPARE <= len(cache.slots) and not cache.keep, 0
-        cache.uses.fill(0)
+        cache.counts[:] = 0, 0, RING + made + SPARE <= len(cache.slots) and not self._keeps, 0, 0
+        cache.last_used.fill(0)
 
 
 def _is_lone(mix: Floats) -> Mask:
@@ -253,10 +257,16 @@ def _is_lone(mix: Floats) -> Mask:
     return (np.count_nonzero(mix, axis=-1) == 1) & (mix.max(axis=-1) == 1)
 
 
-def _keep(cache: RowCache, keepers: dict[int, Any], helpers: Helpers, kernel: int, count: int, _: int) -> None:
-    if _is_lone(cache.mix[kernel]) and (keep := keepers.get(int(cache.mix[kernel].argmax()))):
-        parts = np.array_split(rows := cache.wanted[:count], min(helpers.threads, 1 + count // LEAST_SHARED))
-        cache.address[kernel, rows] = np.concatenate(helpers.map(keep, parts))
+def _announce(
+    cache: RowCache, readers: dict[int, RowReader], helpers: Helpers, kernel: int, count: int, _: int
+) -> None:
+    rows = cache.wanted[:count]
+    for reader in (readers[at] for at in np.flatnonzero(cache.mix[kernel]).tolist() if at in readers):
+        if reader.expect:
+            reader.expect(rows)
+        if reader.keep and _is_lone(cache.mix[kernel]):
+            parts = np.array_split(rows, min(helpers.threads, 1 + count // LEAST_SHARED))
+            cache.address[kernel, rows] = np.concatenate(helpers.map(reader.keep, parts))
 
 
 def _matrix(source: Source) -> Floats | None:

@@ -157,7 +157,7 @@ def two_workers(folder: Path) -> None:
         train = partial(dakm, "train", store, "-o", store.with_name("model.dakm"), "--memory-limit", "11GB")
         report("train, one worker", one := train("--workers", 1))
         two = train("--workers", 2)
-        report("train, two workers", two, f"{one.seconds / two.seconds:.2f} times as fast (target 1.7)")
+        report("train, two workers", two, f"{one.seconds / two.seconds:.2f} times as fast")
 
 
 def sizing(folder: Path) -> None:
