@@ -39,7 +39,9 @@ def plan(
     """All that the pipeline is given."""
     if method.uses_cells(len(task)) and training.only_features and not training.has_stored_matrices:
         return _plan_for_many(training, task, folding, method, settings, runtime)
-    copies = find_copies(training) if folding.cv is not None or len(training.kernels.kernels) > 1 else None
+    # Screening and the choice of a group's weighting hold samples out, even without folds.
+    holds_out = len(training.kernels.kernels) > 1 and (method.screen or method.within.learns_weights)
+    copies = find_copies(training) if folding.cv is not None or holds_out else None
     folds = make_folds(folding.cv, task, copies, folding.rows, folding.y, folding.groups, settings.seed)
     return training, *make_job(with_copies(task, copies), folds, method, settings, runtime)
 

@@ -97,8 +97,12 @@ def feature_distances(views: Iterable[Features]) -> Floats:
 
 
 def kernel_distances(kernels: KernelArray) -> Floats:
-    matrices = (kernels.source.read(name, kernels.rows, kernels.rows).astype(float) for name in kernels.matrices)
-    return sum(_relative(np.abs(one.diagonal() + one.diagonal()[:, None] - 2 * one)) for one in matrices)  # type: ignore[return-value]
+    """Distances are linear in a kernel, so the kernels are added up first, each under its mean distance."""
+    total = np.zeros(kernels.shape[:2])
+    for name in kernels.matrices:
+        matrix = kernels.source.read(name, kernels.rows, kernels.rows)
+        total += matrix / (2 * (matrix.diagonal().mean(dtype=float) - matrix.mean(dtype=float)) or np.float64(1))
+    return total.diagonal() + total.diagonal()[:, None] - 2 * total
 
 
 def _distances(features: Features) -> Floats:
@@ -116,6 +120,6 @@ def on_a_grid(distances: Floats) -> bool:
 
     There new samples, too, will equal training rows, so equal rows are the data and not copies.
     """
-    pairs = distances[np.triu_indices(len(distances), 1)]
+    pairs = distances[~np.tri(len(distances), dtype=bool)]
     least = pairs.min()
     return bool(least > 1e-4 * pairs.mean() and (pairs <= 1.001 * least).sum() >= max(3, len(distances) / 8))

@@ -72,7 +72,7 @@ def unexplained(kernel: Floats, labels: Floats) -> Floats:
     return (best - best.mean(axis=0)).astype(np.float32)
 
 
-def explains(kernel: Floats, residuals: Floats) -> bool:
+def explains(kernel: Floats, residuals: Floats, cut: float = CUT) -> bool:
     """Whether the other rows' residuals predict a row's own, by the smoothest fit or by the finest.
 
     Each pair of rows counts twice in the sum of the products, which doubles its variance.
@@ -84,4 +84,4 @@ def explains(kernel: Floats, residuals: Floats) -> bool:
     # Bounded, so that a few wild predictions at the edge of the data do not decide.
     size = residuals.std() or 1
     products = (np.vecdot(predicted, residuals) for predicted in (smooth, np.clip(fine, -size, size)))
-    return any(each.sum() > CUT * np.sqrt(2 * each @ each) for each in products)
+    return any(each.sum() > cut * np.sqrt(2 * each @ each) for each in products)

@@ -30,6 +30,8 @@ ALL_CONSTANT = "Every kernel is constant."
 NONE_PASSED = "No kernel passed screening, so all are kept."
 # Rows on which a kernel is tried alone. Each try factorises the kernel.
 TRIAL_ROWS = 800
+# More kernels than this are first tried on half of those rows, with a cut that most noise still fails.
+MANY_TRIALS, FIRST_CUT = 32, 1.0
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,10 @@ def screen(aligned: Aligned, basis: Basis, method: Method, job: Job) -> Screened
     found = _relevance(basis.kernels, aligned.sums, rows, job)
     kept = passed = varying[found.passes[varying]]
     if len(failed := np.setdiff1d(varying, passed)):
-        sample = sample_rows(job.task, rows, TRIAL_ROWS, job.settings.seed)
-        kept = np.union1d(passed, _explain_the_rest(basis.kernels.base, spread, sample, passed, failed, job))
+        explain = partial(_explain_the_rest, basis.kernels.base, spread, passed, job)
+        if len(failed) > MANY_TRIALS and len(rows) >= TRIAL_ROWS:
+            failed = explain(sample_rows(job.task, rows, TRIAL_ROWS // 2, job.settings.seed), failed, FIRST_CUT)
+        kept = np.union1d(passed, explain(sample_rows(job.task, rows, TRIAL_ROWS, job.settings.seed), failed, CUT))
     if not len(kept):
         return Screened(varying, dropped, found.z, NONE_PASSED)
     if len(kept) < len(varying) and _help_jointly(basis, varying, kept, job):
@@ -84,12 +88,12 @@ def _relevance(kernels: MixedKernels, sums: Sums, rows: Indices, job: Job) -> Re
 
 
 def _explain_the_rest(
-    kernels: KernelArray, spread: Floats, rows: Indices, passed: Indices, failed: Indices, job: Job
+    kernels: KernelArray, spread: Floats, passed: Indices, job: Job, rows: Indices, failed: Indices, cut: float
 ) -> Indices:
     """Those of the failed kernels that predict the leave-one-out residuals of the ones that passed."""
     sample, runtime = kernels.square(rows), job.runtime
     [residuals] = runtime.map(partial(_residuals, sample, spread, job.task[rows].centred()), [passed], "screen")
-    return failed[runtime.map(partial(_explains, sample, spread, residuals), failed.tolist(), "screen")]
+    return failed[runtime.map(partial(_explains, sample, spread, residuals, cut), failed.tolist(), "screen")]
 
 
 def _residuals(sample: KernelArray, spread: Floats, labels: Floats, passed: Indices) -> Floats:
@@ -100,8 +104,8 @@ def _residuals(sample: KernelArray, spread: Floats, labels: Floats, passed: Indi
     return unexplained(sum(parts, np.zeros((len(sample),) * 2, np.float32)), labels)
 
 
-def _explains(sample: KernelArray, spread: Floats, residuals: Floats, at: int) -> bool:
-    return explains(sample.whole(at) * np.float32(1 / spread[at]), residuals)
+def _explains(sample: KernelArray, spread: Floats, residuals: Floats, cut: float, at: int) -> bool:
+    return explains(sample.whole(at) * np.float32(1 / spread[at]), residuals, cut)
 
 
 def _help_jointly(basis: Basis, everything: Indices, kept: Indices, job: Job) -> bool:

@@ -34,6 +34,10 @@ def case(title: str, peer: str) -> Callable[[Callable[[Path], Iterator[Result]]]
         def run(folder: Path) -> None:
             header(title, "input", "dakm", peer, "ratio", "")
             ratios = []
+            (
+                one_svm_on("rbf").fit(*made_up(100, 20)[:2]),
+                one_svm_on().fit(np.eye(2), [0, 1]),
+            )  # Loads the compiled code.
             with threadpool_limits(1):
                 for name, ours, theirs, remark in measure(folder):
                     ratios.append(theirs / ours)
