@@ -1,6 +1,6 @@
 """Categories and empty cells: a table's columns become numbers, by what its training rows hold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -55,10 +55,19 @@ class Encoding:
 
     def encoder(self, table: Table) -> Callable[[Features], Features]:
         """What encodes some rows of the table's features."""
-        trained, codes = dict(self.categories), {}
-        for at in sorted({*trained, *table.categories}):
-            codes[at] = _recoding(table, at, trained.get(at))
-        return partial(_encode, self, codes)
+        trained = dict(self.categories)
+        meanings = {at: _meanings(table, at, trained.get(at)) for at in table.categories}
+        levels = {at: np.arange(len(own)) if at in meanings else as_numbers(own) for at, own in trained.items()}
+        return partial(_encode, self.fill, meanings, levels)
+
+    def unseen(self, table: Table, rows: slice) -> Iterator[tuple[str, list[str]]]:
+        """Each column of categories, with the words in these rows that training lacked."""
+        known = {at: own for at, own in self.categories if at in table.categories and len(own) < MOST_CATEGORIES}
+        features = table.features[rows] if known else None
+        for at, trained in known.items():
+            codes = features[:, at][~np.isnan(features[:, at])].astype(int)  # type: ignore[index]
+            new = codes[np.isnan(_meanings(table, at, trained)[codes])]
+            yield table.column_name(at), [table.categories[at][code] for code in new]
 
     def apply(self, table: Table) -> Features:
         """The table's features, encoded at once if they are in memory, and otherwise as their rows are read."""
@@ -87,33 +96,37 @@ def as_numbers(words: tuple[str, ...]) -> Floats:
     )
 
 
-def _recoding(table: Table, at: int, trained: tuple[str, ...] | None) -> Floats:
-    """For a column of categories, the value that stands for each of training's; for one of numbers, each code's."""
-    own = table.categories.get(at)
+def _meanings(table: Table, at: int, trained: tuple[str, ...] | None) -> Floats:
+    """For each word of a column, its place among training's categories or else its number; last, NaN for a gap."""
+    own = table.categories[at]
     if trained is not None:
-        code = {level: place for place, level in enumerate(own or ())}
-        return as_numbers(trained) if own is None else np.array([code.get(level, np.nan) for level in trained], float)
-    if np.isnan(numbers := as_numbers(own or ())).any():
+        places = {level: place for place, level in enumerate(trained)}
+        folded = {level.casefold(): place for level, place in places.items()}
+        folded = folded if len(folded) == len(places) else {}  # Case tells genotypes such as Aa and aa apart.
+        return np.array([*(places.get(word, folded.get(word.casefold(), np.nan)) for word in own), np.nan], float)
+    if np.isnan(numbers := as_numbers(own)).any():
         raise InputError(
-            f"{table.origin} has {(own or ())[np.isnan(numbers).argmax()]!r} in the column {table.column_name(at)}, "
+            f"{table.origin} has {own[np.isnan(numbers).argmax()]!r} in the column {table.column_name(at)}, "
             "which held numbers in training. Correct it, or leave the cell empty."
         )
     return np.r_[numbers, np.nan]
 
 
-def _encode(encoding: Encoding, codes: dict[int, Floats], features: Features) -> Features:
-    if sp.issparse(features) and not codes:
+def _encode(fill: Floats, meanings: dict[int, Floats], levels: dict[int, Floats], features: Features) -> Features:
+    """`levels` has, for each column of categories, the value that stands for each of training's."""
+    is_numbers = not meanings and not levels
+    if is_numbers and sp.issparse(features):
         gaps = np.isnan(features.data)
         if gaps.any():
             features = features.copy()
-            features.data[gaps] = encoding.fill[features.indices[gaps]] if len(encoding.fill) else 0
+            features.data[gaps] = fill[features.indices[gaps]] if len(fill) else 0
         return features
-    if not codes and not np.isnan(features.min(initial=0)):
+    if is_numbers and not np.isnan(features.min(initial=0)):
         return features
-    features, trained = features.toarray() if sp.issparse(features) else features, dict(encoding.categories)
-    numbers = features.astype(np.result_type(features, np.float32))
-    for at in codes.keys() - trained.keys():
-        numbers[:, at] = codes[at][np.nan_to_num(features[:, at], nan=-1).astype(int)]
-    numbers = np.delete(numbers, list(trained), axis=1)
-    np.copyto(numbers, encoding.fill if len(encoding.fill) else 0, "unsafe", np.isnan(numbers))
-    return np.hstack([numbers, *(features[:, [at]] == codes[at] for at in trained)])
+    features = features.toarray() if sp.issparse(features) else features
+    values = features.astype(np.result_type(features, np.float32))
+    for at, own in meanings.items():
+        values[:, at] = own[np.nan_to_num(features[:, at], nan=-1).astype(int)]
+    numbers = np.delete(values, list(levels), axis=1)
+    np.copyto(numbers, fill if len(fill) else 0, "unsafe", np.isnan(numbers))
+    return np.hstack([numbers, *(values[:, [at]] == own for at, own in levels.items())])

@@ -91,7 +91,7 @@ def train(given: TrainingSet, method: Method, job: Job) -> Trained:
 def train_on_many(given: TrainingSet, ranks: Indices, method: Method, job: Job) -> Trained:
     """The same steps, in time and memory linear in the samples. Steps 1 to 5 see only a few of them."""
     chunks = Chunks(given.views, job.task, job.grid.fits[0], ranks, job.runtime)
-    sample = look.Sample.draw(chunks, ranks, job)
+    sample = look.Sample.draw(chunks, ranks, given.column_names, job)
     views, few = take(sample.views, some := sample.some(job)), job.on_rows(sample.rows[some])
     prepared = prepare(
         TrainingSet(look.over(given.kernels, given.functions, views), views, given.functions, given.automatic), few

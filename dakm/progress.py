@@ -9,7 +9,7 @@ from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-COMPILING = "Compiling for this machine. That takes some seconds, and happens once."
+COMPILING = "Compiling the code that this job is the first to need. That takes some seconds, and is kept."
 
 
 class _FirstCompile(event.Listener):

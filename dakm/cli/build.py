@@ -21,6 +21,7 @@ def build(
     labels: Several = None,
     targets: Several = None,
     splits: Several = None,
+    hold_out: Flag = False,
     sample_groups: str | None = None,
     id_column: str | None = None,
     test_kernels: Several = None,
@@ -64,6 +65,8 @@ def build(
         For regression, in place of --labels: one column of numbers, or several.
     splits
         Columns of train, val and test, or MATLAB's index lists.
+    hold_out
+        In place of --splits: test on a random fifth of the labelled samples, with sample groups kept whole.
     sample_groups
         A column such as the patient. A group's samples stay in one fold.
     id_column
@@ -99,6 +102,8 @@ def build(
         )
     if split and not standardize:
         raise InputError("--split chooses the rows for --standardize. A file of splits goes after --splits.")
+    if hold_out and (splits or test_kernels or test_distances or test_features or not (labels or targets)):
+        raise InputError("--hold-out needs --labels or --targets, and takes the place of --splits and of test files.")
     if add and (labels or targets or splits or sample_groups or test_labels or test_targets):
         raise InputError("--add takes only kernels, distances and features: the store keeps its labels and splits.")
     check_destination(store, BuildOptions(add=add, overwrite=overwrite))
@@ -112,6 +117,10 @@ def build(
         order = None if order is None else order.tolist()
         given |= {"sample_groups": sample_groups, "id_column": id_column}
         dataset = read_dataset(**given, order=order, scratch=runtime.scratch.folder())
+        if hold_out:
+            from dakm.workflow.stored import with_random_split
+
+            dataset = with_random_split(dataset)
         if views:
             dataset, cut = cut_dataset(dataset, views)
             if remark := cut.remark(views):

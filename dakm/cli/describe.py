@@ -156,7 +156,7 @@ def describe_model(estimator: Any, json: bool, **more: Any) -> None:
         for block in summary.blocks
     ]
     table(["block", "weight %", *columns], rows)
-    say(f"Counts are means per {estimator.task_.column_noun}. The model keeps {len(estimator.support_):,} samples.")
+    say(f"Counts are means per {estimator.task_.column_noun}. The model keeps {estimator.model_.rows_kept:,} rows.")
     if summary.C is not None:
         say(f"C = {summary.C:g}")
     if validation:

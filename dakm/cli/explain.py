@@ -47,7 +47,7 @@ def explain(
     from dakm.storage.store import Store
     from dakm.storage.tables import write_csv
     from dakm.workflow.evaluation import outcomes_for
-    from dakm.workflow.importance import IMPORTANCE, explain_split, views_and_columns
+    from dakm.workflow.importance import HOW_LISTED, IMPORTANCE, explain_split, views_and_columns
     from dakm.workflow.stored_samples import default_split
 
     if output:
@@ -67,5 +67,6 @@ def explain(
             table(list(part.columns), rows, left=len(part.columns) - 2)
         if len(part) > SHOWN:
             say(f"and {len(part) - SHOWN:,} more{'' if output else ', which -o FILE writes'}.")
+    say(HOW_LISTED)
     if output:
         say(f"Wrote {output}.")

@@ -43,7 +43,7 @@ def target_alignment(kernels: Any, y: Any, *, centered: bool = True, n_jobs: int
 
 
 def _placed(kernels: KernelArray, runtime: Runtime) -> tuple[KernelArray, Indices]:
-    """CheckedSource, and with the samples in their stored order, which is returned too."""
+    """Checked, and with the samples in their stored order, which is returned too."""
     check_square(kernels)
     order = np.argsort(kernels.rows, kind="stable")
     return place(kernels[np.ix_(order, order)], runtime).kernels, order

@@ -64,7 +64,7 @@ _ways: weakref.WeakKeyDictionary[Fitted, _Way] = weakref.WeakKeyDictionary()
 class _FromKernels(_Way):
     def __init__(self, fitted: Fitted) -> None:
         super().__init__(fitted)
-        self.widths = dict.fromkeys((kernel.matrix for kernel in self.model.kernels), self.inputs.samples)
+        self.widths = dict.fromkeys(self.model.matrices, self.inputs.samples)
         # Distances have checks of their own.
         self.is_open &= not any(kernel.from_distance for kernel in self.model.kernels) and not self.inputs.functions
         self.scorer = Scorer(self.model).whole() if self.is_open else None

@@ -42,7 +42,7 @@ class NewSamples:
 
 def match(new: NewSamples, model: Model, inputs: Inputs, dropped: Collection[str] = ()) -> KernelArray:
     """The model's kernels between the new samples and its support vectors. Those that were `dropped` may be absent."""
-    wanted = list(dict.fromkeys(kernel.matrix for kernel in model.kernels))
+    wanted = model.matrices
     arrays = [kernels.replace(columns=_training_columns(kernels, inputs, len(wanted))) for kernels in new.ready]
     offered = [(name, kernels) for kernels in arrays for name in kernels.matrices]
     ready, tables = dict(zip(new.names, offered, strict=False)), dict(new.tables or {})
@@ -99,10 +99,10 @@ def _filled(ready: Ready, new: NewSamples, model: Model, inputs: Inputs) -> Read
 
 def _other_names(wanted: list[str], offered: list[str]) -> InputError:
     missing = next((name for name in wanted if name not in offered), wanted[0])
-    return InputError(
-        f"The model was trained on the inputs {wanted}, but was given {offered}. Give each its training name: in a "
-        f"dict, or on the command line as NAME=FILE, such as {missing}=FILE."
-    )
+    advice = f"Give each its training name: in a dict, or on the command line as NAME=FILE, such as {missing}=FILE."
+    if set(offered) < set(wanted):
+        advice += f" If the samples lack it, give rows of NaN, or on the command line --without {missing}."
+    return InputError(f"The model was trained on the inputs {wanted}, but was given {offered}. {advice}")
 
 
 def _checked(given: KernelArray, name: str, distance: bool) -> KernelSource:

@@ -42,7 +42,7 @@ def without(new: NewSamples, names: Sequence[str], model: Model, inputs: Inputs)
     if not names:
         return new
     matrices: dict[str, list[str]] = {}
-    for matrix in dict.fromkeys(kernel.matrix for kernel in model.kernels):
+    for matrix in model.matrices:
         matrices.setdefault(inputs.functions[matrix].view if matrix in inputs.functions else matrix, []).append(matrix)
     if unknown := [name for name in names if name not in matrices]:
         raise InputError(f"The model has no view '{unknown[0]}'. Its views: {listing(matrices)}.")
@@ -83,7 +83,7 @@ def warn_of_narrow_intervals(new: NewSamples, model: Model, inputs: Inputs, summ
     for name, table in (new.tables or {}).items():
         if names.get(name) in inputs.numeric_views:
             shares[names[name]] = absent_rows(table.features[_some_rows(table.features)]).mean()
-    names = training_names(new, list(dict.fromkeys(kernel.matrix for kernel in model.kernels)))
+    names = training_names(new, model.matrices)
     for given in new.ready:
         for name in given.matrices:
             absent = np.isin(given.rows, given.source.absent(name))

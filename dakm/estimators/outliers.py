@@ -16,7 +16,7 @@ from dakm.arrays import Features, Floats, ratio
 from dakm.deferred import sp
 from dakm.errors import OutlierWarning, listing
 from dakm.estimators.inputs import Inputs, View
-from dakm.estimators.matching import NewSamples, as_in_training
+from dakm.estimators.matching import NewSamples, as_in_training, with_training_columns
 from dakm.kernels.finite import FLOAT32_MAX
 from dakm.kernels.lazy import Kernel, KernelArray
 from dakm.kernels.sources import TILE
@@ -24,6 +24,7 @@ from dakm.kernels.tables import Table
 from dakm.model.expansion import Model
 
 MOST_ENTRIES = 2**22  # of a view that are looked at; beyond that, runs of rows from all over it
+SHARE_UNSEEN = 0.05  # Up to this share of samples, a new category may be merely a rare one.
 COHORT = 10  # samples that cannot all be unusual by chance
 # Multiples of the farthest support vector's distance from their centre: for a cohort, and for any one sample.
 FAR, VERY_FAR = 3, 10
@@ -46,6 +47,17 @@ def warn_of_outliers(new: NewSamples, model: Model, inputs: Inputs) -> None:
             "logarithm."
         )
         warnings.warn(message, OutlierWarning, stacklevel=6)
+    if unseen := [one for name, table in _tables(new, inputs) for one in _unseen(table, inputs.views[name])]:
+        message = f"New samples have categories that training lacked, which count as empty cells: {listing(unseen, 5)}."
+        warnings.warn(message, OutlierWarning, stacklevel=6)
+
+
+def _unseen(table: Table, view: View) -> Iterator[str]:
+    if view.encoding and view.encoding.categories:
+        rows = min(table.features.shape[0], MOST_ENTRIES // view.width + 1)
+        for column, words in view.encoding.unseen(with_training_columns(table, view), slice(rows)):
+            if len(words) > SHARE_UNSEEN * rows:
+                yield f"{words[0][:40]!r} in {column} ({len(words) / rows:.0%} of them)"
 
 
 def training_names(new: NewSamples, expected: list[str]) -> dict[str, str]:

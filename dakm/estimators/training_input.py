@@ -10,7 +10,7 @@ from dakm.arrays import Features, Floats, Indices, Mask
 from dakm.encoding import Encoding
 from dakm.errors import InputError, listing
 from dakm.estimators import features
-from dakm.estimators.inputs import Inputs, Origin, View
+from dakm.estimators.inputs import Header, Inputs, Origin, View
 from dakm.estimators.kernels import HOW, as_kernels, check_square, index_of_rows
 from dakm.estimators.missing import absent_views
 from dakm.kernels.automatic import AUTO
@@ -103,6 +103,13 @@ class TrainingInput:
     def _views_on(self, rows: Indices) -> dict[str, Features]:
         return {name: SomeRows(view, rows) for name, view in self.views.items()}
 
+    def _names(self) -> dict[str, Header]:
+        """Of each view's columns, once they are encoded."""
+        return {
+            name: View(None, table.width, None, table.column_names, self.encodings.get(name)).encoded_names
+            for name, table in self.tables.items()
+        }
+
     def _support_views(self, support: Indices, columns: Mapping[str, Indices]) -> dict[str, View]:
         return {
             name: View(
@@ -176,7 +183,9 @@ class StoredInput(ArrayInput):
         ready = {name: own for name, own in absent_samples(self.kernels[rows]).items() if name not in self.functions}
         self._count_absent(rows, ready, runtime)
         self._complete(self.automatic, rows)
-        return TrainingSet(self.kernels.square(rows), self._views_on(rows), self.functions, self.automatic)
+        return TrainingSet(
+            self.kernels.square(rows), self._views_on(rows), self.functions, self.automatic, self._names()
+        )
 
     def remembered(self, support: Indices, functions: dict[str, KernelFunction]) -> Inputs:
         rows, manifest, ids = self.kernels.rows, self.source.manifest, self.source.ids
@@ -221,7 +230,7 @@ class FeatureInput(TrainingInput):
         self._complete(self.encodings, rows)
         kernels = self.choice.kernels(self.views, rows)
         functions = kernels.source.functions  # type: ignore[attr-defined]
-        return TrainingSet(kernels.square(rows), self._views_on(rows), functions, self.choice.automatic)
+        return TrainingSet(kernels.square(rows), self._views_on(rows), functions, self.choice.automatic, self._names())
 
     def remembered(self, support: Indices, functions: dict[str, KernelFunction]) -> Inputs:
         return Inputs(self.samples, self.named, functions, self._support_views(support, self.columns))

@@ -35,7 +35,7 @@ class SideBySide:
             replace(portfolio, views=tuple(map(_with_tails, views)), features=sample.views)
         )
         self.points = np.hstack(self.parts)
-        self.variances = self.points.var(axis=0)
+        self.variances, self.names = self.points.var(axis=0), sample.column_names
 
     def space(self, weights: Floats, along: int | None = None) -> Columns:
         """Columns that hardly count are left out of the model."""
@@ -72,7 +72,8 @@ class SideBySide:
     def name(self, column: int) -> str:
         starts = np.cumsum([0, *(part.shape[1] for part in self.parts)])
         view = int(np.searchsorted(starts, column, "right")) - 1
-        return f"column {column - starts[view]} of {self.views[view].name}"
+        name, at = self.views[view].name, column - starts[view]
+        return f"{names[at] if (names := self.names.get(name)) else f'column {at}'} of {name}"
 
 
 def _with_tails(view: AutoView) -> AutoView:

@@ -51,6 +51,8 @@ class Smooth:
 
 
 class Landmarks(Candidate):
+    marks_hard_samples = False  # A landmark's coefficient answers for all the samples around it.
+
     def __init__(
         self, name: str, composite: Composite, rows: Indices, landmarks: Rows, chunks: Chunks, job: Job
     ) -> None:

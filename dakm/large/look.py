@@ -33,13 +33,14 @@ class Sample:
     rows: Indices
     views: Rows
     y: Floats  # centred
+    column_names: Mapping[str, tuple[str, ...] | None]  # by view
 
     @classmethod
-    def draw(cls, chunks: Chunks, ranks: Indices, job: Job) -> "Sample":
+    def draw(cls, chunks: Chunks, ranks: Indices, names: Mapping[str, tuple[str, ...] | None], job: Job) -> "Sample":
         width = entries_per_row(chunks.all[0].views)
         count = max(min(SAMPLE_ROWS, SAMPLE_ENTRIES // width), 2 * ALIGNED_ROWS, len(job.task) // ROWS_PER_SAMPLED)
         rows = first_by_rank(job.grid.fits[0].train, ranks, count)
-        return cls(rows, chunks.fetch(rows), job.task[rows].centred())
+        return cls(rows, chunks.fetch(rows), job.task[rows].centred(), names)
 
     def some(self, job: Job) -> Indices:
         """The positions of a few rows for steps 1 to 4, with every class among them."""

@@ -1,4 +1,4 @@
-"""Average precision, where a label of 0 counts as neither positive nor negative."""
+"""Precision and recall of weighted samples, for validation. A label of 0 counts as neither positive nor negative."""
 
 import numpy as np
 
@@ -29,11 +29,6 @@ def interpolated_precision(signs: Floats, scores: Floats, levels: Floats) -> Flo
     if not recall.any():
         return np.full(len(levels), np.nan)
     return np.maximum.accumulate(precision[::-1])[::-1][np.searchsorted(recall, levels - 1e-12)]
-
-
-def voc_average_precision(signs: Floats, scores: Floats) -> float:
-    """PASCAL VOC 2007's mean of the interpolated precision at recall 0, 0.1, ..., 1."""
-    return float(interpolated_precision(signs, scores, np.linspace(0, 1, 11)).mean())
 
 
 def mean_defined(values: Floats | list[float]) -> float:

@@ -28,3 +28,13 @@ class Model:
     @property
     def is_constant(self) -> bool:
         return not self.terms and not self.cells
+
+    @property
+    def matrices(self) -> list[str]:
+        return list(dict.fromkeys(kernel.matrix for kernel in self.kernels))
+
+    @property
+    def rows_kept(self) -> int:
+        """A sample counts once for each region of cells that has it."""
+        regions = (region for cells in self.cells for region in cells.regions if region)
+        return len(self.support) + sum(next(iter(region.rows.values())).shape[0] for region in regions)

@@ -12,9 +12,7 @@ from dakm.model.expansion import Term
 from dakm.portfolio.views import Trial
 from dakm.training.candidates import Candidate, FinalFit
 from dakm.training.job import Grid, Job
-from dakm.training.ridge import along_C, fit_kernel, nearest_positions, penalties, ridge_target
-
-__all__ = ["RidgeBlock", "nearest_positions", "penalties", "ridge_blocks", "ridge_target"]
+from dakm.training.ridge import along_C, fit_kernel, nearest_positions
 
 
 @dataclass

@@ -16,11 +16,12 @@ from dakm.kernels.lazy import Kernel
 from dakm.kernels.preparation import Preparation
 from dakm.methods.association import leading_columns
 from dakm.methods.column_weights import WeightedFit
-from dakm.portfolio.ridge_blocks import RidgeBlock, nearest_positions, penalties, ridge_target
+from dakm.portfolio.ridge_blocks import RidgeBlock
 from dakm.portfolio.views import AutoView, Portfolio
 from dakm.tasks.folds import Fold
 from dakm.training.candidates import Candidate
 from dakm.training.job import Job
+from dakm.training.ridge import nearest_positions, penalties, ridge_target
 
 # Below 1, the weights sharpen more slowly, and less by chance.
 POWER = 0.75

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dakm.arrays import Floats, Indices
 from dakm.errors import InputError
-from dakm.readers.text import DATE, distinct, is_missing
+from dakm.readers.text import DATE, DOTTED_DATE, distinct, is_missing
 
 # Numbers that are dressed up, such as <0.5, 12%, $1,200 and 01/02/2024, are faults to be named and not categories.
 NUMBER_LIKE = re.compile(r"[<>$€£]? ?[-+]?[\d.,'/:\s]*\d\s?[%€]?")
@@ -69,6 +69,7 @@ def _words(series: pd.Series) -> tuple[list[str], Indices]:
 def _numbers(words: list[str]) -> Floats:
     text = pd.Series([word.replace("−", "-") for word in words], dtype=object)
     if any(map(DATE.fullmatch, words)):
+        text = text.str.replace(DOTTED_DATE, r"\3-\2-\1", regex=True)
         return _seconds(pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce"))
     # Python's float rounds correctly, which pandas' own parser does not promise.
     return text.where(pd.to_numeric(text, errors="coerce").notna()).to_numpy(np.float64)

@@ -91,7 +91,7 @@ def _from_table(source: Source, table: Table, keys: list[int], continuous: bool)
 
 
 def _targets(table: Table, key: int) -> np.ndarray:
-    table.numbers([key], "the targets", gaps=True)
+    table.numbers([key], f"the targets (choose those as {table.origin}:COLUMN)", gaps=True)
     return column_numbers(table.column(key), None)
 
 

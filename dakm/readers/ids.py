@@ -160,7 +160,8 @@ def _candidates(table: Table, tables: Sequence[Table], hints: Hints) -> Iterator
         return
     trained = hints.features | hints.categorical
     free = {c for c in range(table.width) if not names or names[c].casefold() not in trained}
-    named = [Candidate(table, (c,), True) for c in table.named_ids() if c in free]
+    # Beside the training features, a column with such a name can be nothing but ids, however few the rows are.
+    named = [Candidate(table, (c,), True) for c in table.named_ids(1 if hints.features else ENOUGH_ROWS) if c in free]
     # PLINK's IID need only differ within a family, and a level of an index only together with the other levels.
     levels = tuple(c for c, name in enumerate(names) if name.lstrip("#") in ("FID", "IID")) or table.index
     named += [Candidate(table, levels, True)] * (len(levels) > 1)

@@ -60,12 +60,19 @@ def read_targets(choices: list[Choice], samples: Samples) -> Text:
     columns = [column for choice in choices for column in read_columns(choice, samples, continuous=True)]
     targets: Text = {}
     for column in map(_without_plink_codes, columns):
-        name = None if len(columns) == 1 else (len(choices) < len(columns) and column.name) or _file_label(column)
+        if len(columns) == 1:
+            name = column.name if isinstance(column.source.contents, Table) and is_word(column.name or "") else None
+        else:
+            name = (len(choices) < len(columns) and column.name) or _file_label(column)
         if name in targets:
             name = f"{name}_{len(targets) + 1}"
         if np.isinf(column.values).any() or np.isnan(column.values).all():
             raise InputError(f"{column.origin} holds infinity, or no number at all. Expected finite targets.")
         targets[name] = column.joined(samples)
+    given = ~np.isnan(np.column_stack([*targets.values()]))
+    for row, at in np.argwhere(~given & given.any(axis=1, keepdims=True))[:1]:
+        sample = row + 1 if samples.ids is None else repr(str(samples.ids[row]))
+        raise InputError(f"Sample {sample} lacks the target {[*targets][at]!r}, but has others. Give all or none.")
     return targets
 
 
@@ -74,16 +81,17 @@ def as_labels(train: Text, test: Text | None = None, n_test: int = 0) -> Labels:
     continuous = next(iter(train.values())).dtype.kind == "f"
     if test is None:
         test = dict.fromkeys(train, np.full(n_test, np.nan if continuous else ""))
+    if continuous and len(train) == len(test) == 1:
+        test = dict(zip(train, test.values(), strict=True))
     if train.keys() != test.keys():
         names = (listing(name or "one column of classes" for name in text) for text in (test, train))
         raise InputError("--test-labels holds {}, but --labels holds {}. Expected the same labels.".format(*names))
     columns = [np.concatenate([train[name], test[name]]) for name in train]
     if continuous:
-        given = ~np.isnan(table := np.column_stack(columns))
-        for row, at in np.argwhere(~given & given.any(axis=1, keepdims=True))[:1]:
-            raise InputError(f"Sample {row + 1} lacks the target {[*train][at]!r}, but has others. Give all or none.")
         titles = None if None in train else tuple(map(str, train))
-        return Labels(table if titles else columns[0], titles, given[:, 0], continuous=True)
+        return Labels(
+            np.column_stack(columns) if titles else columns[0], titles, ~np.isnan(columns[0]), continuous=True
+        )
     if None not in train:
         table = np.column_stack(columns)
         values = (table == "1").astype(np.int8) - (table == "-1")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dakm.errors import InputError
+from dakm.errors import InputError, listing
 from dakm.limits import check_limit
 from dakm.readers.categories import all_levels, column_levels, column_numbers
 from dakm.readers.faults import reading
@@ -17,7 +17,7 @@ from dakm.readers.names import FIRST_COLUMN_ID, ID, ID_LIKE, NAMELESS
 from dakm.readers.text import DATE, as_text, is_fraction, is_word
 from dakm.readers.variables import Variable, scratch_file
 
-HEAD_ROWS, PANEL_CELLS = 200, 2**22
+HEAD_ROWS, PANEL_CELLS, FAULTS_SHOWN = 200, 2**22, 5
 ENOUGH_ROWS = 10
 """In fewer rows than these, a column's values can all differ by chance."""
 Panel = tuple[np.ndarray, list[pa.Array]]
@@ -77,12 +77,12 @@ class Table(ABC):
         is_first = column < self.width - 1 and not any((self.names or ())[:column])
         return bool(self.names and (is_first or column in self.index) and NAMELESS.fullmatch(self.names[column]))
 
-    def named_ids(self) -> list[int]:
+    def named_ids(self, least_rows: int = ENOUGH_ROWS) -> list[int]:
         """The columns that are ids by their names, or as the index, with the surest first."""
         names = self.names or () if self.width > 1 else ()
         usual = [column for column, name in enumerate(names) if ID.fullmatch(name)]
         first = [0] if names and FIRST_COLUMN_ID.fullmatch(names[0]) and not self._has_fractions(0) else []
-        alike = [c for c, name in enumerate(names) if ID_LIKE.fullmatch(name) and self.could_be_ids(c, ENOUGH_ROWS)]
+        alike = [c for c, name in enumerate(names) if ID_LIKE.fullmatch(name) and self.could_be_ids(c, least_rows)]
         is_corner = len(names) > 2 and all(name == row[0] for name, row in zip(names[1:], self.head, strict=False))
         return list(dict.fromkeys([*usual, *self.index, *first, *alike, *[0] * (is_corner or self.is_nameless(0))]))
 
@@ -121,15 +121,21 @@ class Table(ABC):
 
     def matrix(self, columns: list[int], categorical: Container[str] = ()) -> Variable:
         """Columns as numbers, with codes for categories and NaN for empty cells."""
-        categories, kept = dict[int, tuple[str, ...]](), self._load()
+        categories, kept, faults = dict[int, tuple[str, ...]](), self._load(), dict[int, InputError]()
         for at, column in enumerate(columns):
             if column in kept:
                 series, is_known = self.column(column), self.name(column).casefold() in categorical
-                levels = all_levels(series) if is_known else self._levels(column, series)
+                try:
+                    levels = all_levels(series) if is_known else column_levels(self.name(column), series, self.place)
+                except InputError as error:
+                    faults[column] = error
+                    continue
                 values = column_numbers(series, levels)
                 for rows in self._spans():
                     self._numbers("r+")[rows, column] = values[rows]
                 categories |= {} if levels is None else {at: levels}
+        if faults:
+            raise self._refusal(faults, columns)
         picked, header = np.array(columns), self.names and tuple(self.names[column] for column in columns)
 
         def fetch(index: tuple) -> np.ndarray:
@@ -160,20 +166,24 @@ class Table(ABC):
                 )
         return found
 
-    def _levels(self, column: int, series: pd.Series) -> tuple[str, ...] | None:
-        try:
-            return column_levels(self.name(column), series, self.place)
-        except InputError as error:
-            others = ",".join([f"1..{column}"] * (column > 0) + [f"{column + 2}..-1"] * (column + 1 < self.own_width))
-            advice = f" The other columns are {self.origin}:{others}" * bool(others)
-            raise InputError(f"{error}{advice} (ids are named with --id-column).") from None
+    def _refusal(self, faults: dict[int, InputError], columns: list[int]) -> InputError:
+        """It names the faults of several columns, and the selector that leaves all of those out."""
+        lines = [str(error) for error in faults.values()][:FAULTS_SHOWN]
+        others = np.array([column + 1 for column in columns if column not in faults])
+        runs = np.split(others, np.flatnonzero(np.diff(others) != 1) + 1) if len(others) else []
+        if selector := ",".join(f"{run[0]}..{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs):
+            lines.append(
+                f"To leave out {listing(map(self.name, faults))}, choose the other columns by position: "
+                f"{self.origin}:{selector} (ids are named with --id-column)."
+            )
+        return InputError("\n".join(lines))
 
     def _load(self) -> dict[int, pa.ChunkedArray]:
         """Read the file, unless that is done. Returns the columns that are kept as written."""
         while self._kept is None:
             first = zip(*self.head[:5], strict=True)
             self.as_written |= {c for c, cells in enumerate(first) if any(map(is_word, cells))}
-            self.as_written |= {*self.named_ids(), *map(int, self.claimed)}
+            self.as_written |= {*self.named_ids(1), *map(int, self.claimed)}
             kept, n_rows, pieces = sorted(self.as_written), 0, []
             with reading(self.origin), scratch_file(self.scratch) as stream:
                 for numbers, written in self.panels(kept):

@@ -23,7 +23,9 @@ LONGEST_LINE = 2**26
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "?"})
 # A whole number with leading zeros, such as 007, is a name.
 NUMBER = re.compile(r"(?!0\d+$)[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+−]?\d+)?|inf|infinity)", re.IGNORECASE)
-DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([ T]\d\d:.*)?")
+# With dots the day comes first everywhere. With slashes it may or may not.
+DOTTED_DATE = re.compile(r"^(\d\d)\.(\d\d)\.(\d{4})")
+DATE = re.compile(rf"(\d{{4}}[-/]\d\d[-/]\d\d|{DOTTED_DATE.pattern})([ T]\d\d:.*)?")
 
 
 def read_blocks(path: Path, size: int = 2**20) -> Iterator[bytes]:

@@ -13,7 +13,7 @@ from dakm.report.drawing import BLUE, COLOURS, GREY, Canvas
 from dakm.report.parts import Picture, Section, Table, number, picture
 from dakm.report.validation import plot_against_observed
 from dakm.workflow.class_outcomes import ClassEvaluation
-from dakm.workflow.importance import HEADER, views_and_columns
+from dakm.workflow.importance import HEADER, HOW_LISTED, views_and_columns
 from dakm.workflow.outcomes import Evaluation
 from dakm.workflow.target_outcomes import TargetEvaluation
 
@@ -133,11 +133,11 @@ def importance_section(importance: pd.DataFrame, loss: str) -> Section:
         if len(part) > 1:
             pictures.append(picture(_plot_bars, part, f"{title}, with 95% intervals."))
         rows = [(*names, number(value), number(error)) for *names, value, error in part[:MOST_ROWS].to_numpy()]
-        title += f", the first {MOST_ROWS} of {len(part):,}" * (len(part) > MOST_ROWS)
+        title += f" ({len(part):,} in all), the first" * (len(part) > MOST_ROWS)
         tables.append(Table(title, list(part.columns), rows, range(len(part.columns))[-2:]))
     text = (
         f"The rise in {loss} on test samples when an input is shuffled among them. Where the error exceeds it, the "
-        "input may add nothing. Inputs that can stand in for each other share their importance."
+        f"input may add nothing. Inputs that can stand in for each other share their importance. {HOW_LISTED}"
     )
     return Section("Importance", text, pictures, tables)
 

@@ -36,7 +36,7 @@ def model_page(
     kernels = len(summary.kernel_names)
     figures[model.task_.noun] = f"{len(model.outcome_names()):,}"
     figures["kernels kept"] = f"{kernels - len(summary.dropped):,} of {kernels:,}"
-    figures["samples in the model"] = f"{len(model.support_):,}"
+    figures["rows in the model"] = f"{model.model_.rows_kept:,}"
     if summary.C is not None:
         figures["C"] = f"{summary.C:g}"
     # A model of the priors alone has no weights or support vectors to show.
@@ -105,7 +105,7 @@ def _weights(model: Estimator) -> Section:
         pictures.append(picture(plot_block_weights, model, f"Each block's share, the same for every {noun}."))
     text = (
         "Weights say how the model is put together, not what matters: a group's members can share one, whatever each "
-        "is worth. For importance, run dakm explain, or add --store to dakm report."
+        "is worth. For importance, which needs test samples, add --store to dakm report."
     )
     return Section("Weights", text if pictures else "", pictures)
 
@@ -142,7 +142,7 @@ def _top_samples(model: Estimator) -> Section:
     ]
     text = "The samples with the largest coefficients are the hardest ones, and the first to check for a wrong label."
     header = ["block", f"{named}, and share of the block's coefficients"]
-    return Section("Samples that matter most", text, tables=[Table("By block", header, top)])
+    return Section("Samples that matter most", text if top else "", tables=[Table("By block", header, top)])
 
 
 def _validation(model: Estimator) -> list[Section]:

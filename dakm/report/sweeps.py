@@ -19,6 +19,8 @@ SCORES = {
     "map": "MAP",
     "map_voc": "MAP, VOC 11-point",
     "macro_f1": "macro F1",
+    "roc_auc": "ROC AUC",
+    "log_loss": "log loss",
     "r2": "R²",
     "rmse": "RMSE",
     "mae": "MAE",
@@ -75,7 +77,7 @@ def sweep_page(results: Results, name: str | None) -> Page:
     notes += filter(None, [results.note])
     subtitle = "No run is best on validation."
     if results.winner is not None:
-        subtitle, best = f"Best on validation: {results.winner}", runs[0]
+        subtitle, best = f"{'Best on validation' if len(runs) > 1 else 'One run'}: {results.winner}", runs[0]
         figures = {
             f"its validation {results.scoring}": _spread(best.validation_mean, best.validation_std),
             f"its test {metric}": _spread(best.test_mean, best.test_std),
@@ -96,6 +98,8 @@ def sweep_page(results: Results, name: str | None) -> Page:
         for row in rows
         if row["status"] == "ok"
     ]
+    spreads = results.table.groupby("run")[list(scores)].agg(["mean", "std"])
+    means = [(run, *(_spread(*own[score]) for score in scores)) for run, own in spreads.iterrows()]
     caption = "Mean ± standard deviation over the splits."
     sections = [
         Section(
@@ -108,6 +112,7 @@ def sweep_page(results: Results, name: str | None) -> Page:
         Section(
             "Details",
             tables=[
+                Table("Mean scores", ["run", *scores.values()], means, range(1, len(scores) + 1)),
                 Table(
                     "Scores by split",
                     ["run", "split", *scores.values(), "seconds"],

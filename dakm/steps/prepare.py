@@ -23,9 +23,9 @@ class TrainingSet:
     views: Mapping[str, Features] = field(default_factory=dict)  # of the same samples; read when indexed by rows
     functions: Mapping[str, KernelFunction] = field(default_factory=dict)  # of the kernels that were asked for by name
     automatic: Mapping[str, bool | None] = field(default_factory=dict)  # by view, its `standardize`
-    ranks: Indices | None = (
-        None  # if the samples are many: their places in a random order that follows from their features
-    )
+    column_names: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)  # of `views`
+    # If the samples are many: their places in a random order that follows from their features.
+    ranks: Indices | None = None
 
     @property
     def has_stored_matrices(self) -> bool:

@@ -76,6 +76,7 @@ def _blocks(candidates: list[Candidate], combined: Combined, model: Model) -> tu
             sizes = sum(own_terms, np.zeros((len(model.support), len(model.intercepts))))
             totals, counts = sizes.sum(axis=1), np.count_nonzero(sizes, axis=0)
             top = np.argsort(-totals, kind="stable")[: min(TOP_SAMPLES, np.count_nonzero(totals))]
+            top = top if candidate.marks_hard_samples else top[:0]
             share, repair = float(weight) / len(candidate.block_names), candidate.repair(position, combined.chosen or 0)
             found.append(
                 BlockSummary(

@@ -27,6 +27,7 @@ class Candidate:
     positions: Sequence[int]  # in the grid of C
     scores: Floats  # (positions, held rows, columns) float32
     asked_for = False  # whether the summary shows it even without weight
+    marks_hard_samples = True  # by large coefficients
 
     def final_fit(self, at: int) -> FinalFit:
         raise NotImplementedError

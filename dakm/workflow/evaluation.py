@@ -41,7 +41,7 @@ def held_out_rows(estimator: Fitted, store: Store, split: Split) -> Indices:
             f"The split '{split.name}' has no labelled test sample."
             if split.name
             else f"The store {store.location} has no split, so every labelled sample was trained on. Build it with "
-            "--splits, or run `dakm cross-validate`."
+            "--splits or --hold-out, or run `dakm cross-validate`."
         )
     refuse_trained(estimator, store, rows)
     return rows

@@ -34,6 +34,9 @@ def _given_samples(estimator: Fitted, dataset: Dataset, absent: Sequence[str]) -
         names = getattr(estimator, "feature_names_in_", None)
         whole = View(None, estimator.n_features_in_, None, None if names is None else tuple(names))
         return NewSamples(tables=cut_views(with_training_columns(_table(features[0], whole), whole), columns))
+    if is_whole and len(estimator.inputs_.views) == 1 and features[0].column_names:
+        # The file's name does not matter where its header shows what it holds.
+        features = [replace(features[0], name=name) for name, view in views.items() if view.column_names] or features
     features = _with_sets_cut(features, views)
     by_position = iter(views.values())
     return NewSamples(ready, {one.name: _table(one, views.get(one.name, next(by_position, None))) for one in features})

@@ -35,6 +35,10 @@ from dakm.workflow.shuffling import Shuffle, Shuffler
 
 HEADER = ["view", "feature", "importance", "error"]
 TOP = 50
+HOW_LISTED = (
+    "Those that exceed their error come first. Of many columns, those that do little are shuffled in sets, and share "
+    "their set's value."
+)
 # Test samples that are kept, fewer if they would take more entries than this.
 LEAST_ROWS, MOST_ROWS, MOST_ENTRIES = 200, 2000, 2**28
 LOOK_ROWS, MOST_SHUFFLES = 32, 10

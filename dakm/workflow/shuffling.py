@@ -36,7 +36,7 @@ class Shuffler:
 
     def __init__(self, estimator: Estimator, new: NewSamples, rows: Indices, runtime: Runtime) -> None:
         self.estimator, self.runtime, inputs = estimator, runtime, estimator.inputs_
-        matrices = list(dict.fromkeys(kernel.matrix for kernel in estimator.model_.kernels))
+        matrices = estimator.model_.matrices
         names = training_names(new, list(inputs.views) if new.tables else matrices)
         self.tables: dict[str, Table] = {}
         for name, table in (new.tables or {}).items():

@@ -13,10 +13,12 @@ from dakm.estimators.classifiers import CLASSIFIERS
 from dakm.estimators.labels import Labelled, read_labels
 from dakm.estimators.regressors import REGRESSORS
 from dakm.estimators.targets import read_targets
-from dakm.readers import Labels
+from dakm.readers import Dataset, Labels
+from dakm.readers.dataset import TEST, TRAIN, UNUSED
 from dakm.runtime import Runtime
 from dakm.storage.store import Split, Store
 from dakm.tasks import Binary, Multiclass, Multilabel, Regression, Task
+from dakm.tasks.folds import stratified_folds
 
 
 def task_of(labels: Labels) -> type[Task]:
@@ -56,6 +58,18 @@ def labels_as_y(labels: Labels, rows: Indices) -> Any:
     if labels.continuous or labels.names is None:
         return values
     return np.ma.masked_array((values > 0).astype(np.int8), values == 0)
+
+
+def with_random_split(dataset: Dataset) -> Dataset:
+    """One of five stratified folds of the labelled samples is the test part."""
+    assert dataset.labels is not None
+    rows, groups = np.flatnonzero(dataset.labels.known), dataset.sample_groups
+    labelled = labelled_rows(dataset.labels, rows, None if groups is None else groups[rows])
+    if not (folds := stratified_folds(labelled.task, 5, 0)):
+        raise InputError("--hold-out needs at least two sample groups, and two classes that are each in two.")
+    parts, rows = np.full(dataset.n_samples, UNUSED, np.int8), rows[labelled.rows]
+    parts[rows[folds[0].train]], parts[rows[folds[0].held]] = TRAIN, TEST
+    return replace(dataset, splits={"default": parts})
 
 
 def fit_split(

@@ -1,5 +1,6 @@
 """Test scores for continuous targets."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from dakm.arrays import Floats, Indices, ratio
 from dakm.deferred import pd
 from dakm.errors import InputError, listing
+from dakm.estimators.fitted import COVERAGE
 from dakm.estimators.targets import as_numbers, check_known, target_names
 from dakm.methods.conformal import KEPT
 from dakm.methods.intervals import Interval, Resamples, share
@@ -33,6 +35,8 @@ class TargetScores:
     mae: float
     correlation: float
     intervals: dict[str, Interval]
+    half_width: float  # of the 90% prediction intervals; NaN if the model has none
+    coverage: float  # the share of the test values that lie inside them
     observed: Floats  # of some of the samples, for a picture
     predicted: Floats
 
@@ -59,8 +63,17 @@ class TargetEvaluation(Evaluation):
         rows = []
         for one in self.targets:
             r2, *others = (measure.show(getattr(one, name)) for name, measure in MEASURES.items())
-            rows.append((one.name, r2, MEASURES["r2"].show_interval(one.intervals.get("r2")), *others))
-        return ["target", "R²", "95% interval", "RMSE", "MAE", "correlation"], rows
+            limits = "-" if np.isnan(one.half_width) else f"±{one.half_width:.4g} holds {one.coverage:.1%}"
+            rows.append((one.name, r2, MEASURES["r2"].show_interval(one.intervals.get("r2")), *others, limits))
+        return [
+            "target",
+            "R²",
+            "95% interval",
+            "RMSE",
+            "MAE",
+            "correlation",
+            f"{COVERAGE:.0%} prediction interval",
+        ], rows
 
 
 class TargetOutcomes(Outcomes):
@@ -105,9 +118,20 @@ class TargetOutcomes(Outcomes):
             }
             return {**means, "intervals": limits}
 
+        widths = np.full(predicted.shape[1], np.nan)
+        with suppress(InputError):  # It was trained without held-out samples, or with too few.
+            widths = self.estimator.half_width(COVERAGE)
+        covered = np.where(np.isnan(widths), np.nan, (np.abs(self.observed - predicted) <= widths).mean(axis=0))
         some = slice(None, None, -(-m // KEPT))
         targets = [
-            TargetScores(name, **summary([at]), observed=self.observed[some, at], predicted=predicted[some, at])
+            TargetScores(
+                name,
+                **summary([at]),
+                half_width=float(widths[at]),
+                coverage=float(covered[at]),
+                observed=self.observed[some, at],
+                predicted=predicted[some, at],
+            )
             for at, name in enumerate(self.estimator.outcome_names())
         ]
         group_count = None if groups is None else len(np.unique(groups))

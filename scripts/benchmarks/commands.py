@@ -41,13 +41,38 @@ def build_arguments(name: str, folder: Path) -> list[Any]:
 
 
 def start_up(folder: Path) -> None:
-    header("Start-up", "command", "time", "target")
+    header("Start-up", "command", "time")
     quiet = partial(subprocess.run, check=True, capture_output=True)
-    row("`dakm --help`", duration(timed(partial(quiet, [sys.executable, "-m", "dakm", "--help"]), 3)[0]), "0.3 s")
+    row("`dakm --help`", duration(timed(partial(quiet, [sys.executable, "-m", "dakm", "--help"]), 3)[0]))
     with tempfile.TemporaryDirectory() as cache:
         first, later = (dakm("demo", env=os.environ | {"NUMBA_CACHE_DIR": cache}).seconds for _ in range(2))
-    row("`dakm demo`", duration(later), "5 s")
-    row("Numba's first compile, on top of that", duration(first - later), "20 s")
+    row("`dakm demo`", duration(later))
+    row("Numba's first compile, on top of that", duration(first - later))
+
+
+def small_input(folder: Path) -> None:
+    header("Commands on 200 samples, best of three", "command", "time")
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as scratch:
+        store, model, kernels, labels, out = (
+            Path(scratch, name) for name in ("s.zarr", "m.dakm", "k.npz", "y.npy", "p.csv")
+        )
+        np.save(labels, y := np.arange(200) % 4)
+        np.savez(kernels, **{f"k{at}": (X := rng.normal(size=(200, 8)) + y[:, None]) @ X.T for at in range(200)})
+        splits = Path(scratch, "splits.npy")
+        np.save(splits, np.repeat(["train", "test"], [150, 50]))
+        build = "build", store, "--kernels", kernels, "--labels", labels, "--splits", splits, "--overwrite"
+        row("`build`, 200 kernels", duration(min(dakm(*build).seconds for _ in range(3))))
+        np.savez(kernels, **dict(itertools.islice(np.load(kernels).items(), 2)))
+        dakm(*build)
+        commands = (
+            ("train", store, "-o", model),
+            ("info", model),
+            ("evaluate", model, store),
+            ("predict", model, store, "-o", out),
+        )
+        for command in commands:
+            row(f"`{command[0]}`, 2 kernels", duration(min(dakm(*command).seconds for _ in range(3))))
 
 
 def real_data(folder: Path) -> None:
@@ -83,7 +108,7 @@ def real_data(folder: Path) -> None:
 
 
 def corel_store(folder: Path) -> None:
-    header("Corel5k from a store", "what", "measured", "against", "ratio", "target")
+    header("Corel5k from a store", "what", "measured", "against", "ratio")
     with tempfile.TemporaryDirectory() as scratch:
         store, model = Path(scratch, "store.zarr"), Path(scratch, "model.dakm")
         dakm("build", store, *build_arguments("corel5k", folder))
@@ -99,10 +124,9 @@ def corel_store(folder: Path) -> None:
             duration(ours),
             duration(reading),
             times(ours / reading),
-            "≤ 1.5×",
         )
         one, two = (dakm("train", store, "-o", model, "--workers", count).seconds for count in (1, 2))
-        row("`train` on one worker against two", duration(one), duration(two), f"{one / two:.2f}×", "≥ 1.7×")
+        row("`train` on one worker against two", duration(one), duration(two), f"{one / two:.2f}×")
         own, peer = (
             dakm("train", store, "-o", model).client,
             python("-c", PEER, store, folder / "corel5k/labels.csv").client,
@@ -112,8 +136,7 @@ def corel_store(folder: Path) -> None:
             f"{own:.2f} GB",
             f"{peer:.2f} GB",
             f"{own / peer:.2f}×",
-            "",
         )
 
 
-CASES = {"start_up": start_up, "real_data": real_data, "corel_store": corel_store}
+CASES = {"start_up": start_up, "small_input": small_input, "real_data": real_data, "corel_store": corel_store}

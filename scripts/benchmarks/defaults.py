@@ -1,7 +1,4 @@
-"""`AKMClassifier()` on raw features, beside what users would run instead.
-
-`alone` needs nothing that release 0.2.0 lacks: put a checkout of it on PYTHONPATH to get its columns.
-"""
+"""`AKMClassifier()` on raw features, beside what users would run instead."""
 
 import os
 import time
@@ -112,7 +109,7 @@ PEERS: dict[str, Peer] = {
 }
 CASES = {
     "accuracy": partial(compare, {"dakm": default, **PEERS}),
-    "alone": partial(compare, {"default": default, "standardize=True": partial(default, standardize=True)}),
+    "alone": partial(compare, {"dakm": default}),
     "albinism": albinism,
     "cpu": partial(race, time.process_time, 1),
     "time": partial(race, time.perf_counter, os.cpu_count() or 1),

@@ -8,7 +8,9 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
 from dakm import AKMClassifier
-from dakm.methods.metrics import mean_defined, voc_average_precision
+from dakm.methods.intervals import Resamples
+from dakm.methods.metrics import mean_defined
+from dakm.methods.ranking import Ranking
 from data_sets import DataSet
 from papers.corel import SPLIT, corel, tag_names
 from papers.flowers import AS_PUBLISHED
@@ -51,7 +53,8 @@ def support_vectors(data: Path, samples: int | None = None) -> str:
         solutions = solve(solver_for(*blocks), own, model.C_), akm_on(list(blocks), own, kept, model.C_)
         full, reduced = (np.mean(list(map(np.matmul, tests, coef)), axis=0) + bias for coef, bias in solutions)
         support = solutions[0][0] != 0
-        precisions = [voc_average_precision(truth, scores) for scores in (full, reduced, logits[:, label])]
+        rankings = (Ranking.of(truth, one, Resamples.whole(len(truth))) for one in (full, reduced, logits[:, label]))
+        precisions = [ranking.average_precisions()[1][0] for ranking in rankings]
         shares = [kept.mean(), (support & ~kept).sum() / support.sum(), *precisions]
         found.append([*(100 * share for share in shares), np.abs(full - reduced).max()])
 

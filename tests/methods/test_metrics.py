@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from dakm.methods.metrics import average_precision, voc_average_precision
+from dakm.methods.intervals import Resamples
+from dakm.methods.metrics import average_precision
+from dakm.methods.ranking import Ranking
+
+
+def voc_average_precision(signs, scores):
+    return Ranking.of(signs, scores, Resamples.whole(len(signs))).average_precisions()[1][0]
 
 
 @pytest.mark.parametrize("seed", range(5))

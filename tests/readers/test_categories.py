@@ -57,9 +57,9 @@ def test_a_stray_word_is_named(build, row, word):
     frame = pd.DataFrame({"a": np.arange(300) / 7, "b": np.arange(300) / 3}, dtype=object)
     frame.loc[row, "b"] = word
     frame.to_csv("x.csv", index=False)
-    with pytest.raises(InputError, match=rf"line {row + 2}, column b holds '{word}'.*x.csv:1..1 "):
+    with pytest.raises(InputError, match=rf"line {row + 2}, column b holds '{word}'.*\n.*x.csv:1 "):
         build(features="x.csv")
-    assert build(features="x.csv:1..1").n_samples == 300
+    assert build(features="x.csv:1").n_samples == 300
 
 
 def test_free_text_is_named(build):
@@ -88,7 +88,7 @@ def test_levels_of_a_series():
 def test_targets(build, write):
     write(t_csv="id,f,height,mass\na,1,0.1,7\nb,2,,\nc,3,2.5,9\n", y_csv="id,u,v\nc,1.5,2\na,3,4\n")
     one = build(features="t.csv", targets="t.csv:height")
-    assert (one.labels.continuous, one.labels.names, one.matrices[0].column_names) == (True, None, ("f", "mass"))
+    assert (one.labels.continuous, one.labels.names, one.matrices[0].column_names) == (True, ("height",), ("f", "mass"))
     assert one.labels.values[one.labels.known].tolist() == [0.1, 2.5]
     both = build(features="t.csv", targets="y.csv").labels
     assert (both.names, both.values[both.known].tolist()) == (("u", "v"), [[3, 4], [1.5, 2]])
