@@ -89,7 +89,7 @@ def test_targets(build, write):
     write(t_csv="id,f,height,mass\na,1,0.1,7\nb,2,,\nc,3,2.5,9\n", y_csv="id,u,v\nc,1.5,2\na,3,4\n")
     one = build(features="t.csv", targets="t.csv:height")
     assert (one.labels.continuous, one.labels.names, one.matrices[0].column_names) == (True, ("height",), ("f", "mass"))
-    assert one.labels.values[one.labels.known].tolist() == [0.1, 2.5]
+    assert one.labels.values[one.labels.known].tolist() == [[0.1], [2.5]]
     both = build(features="t.csv", targets="y.csv").labels
     assert (both.names, both.values[both.known].tolist()) == (("u", "v"), [[3, 4], [1.5, 2]])
     np.savez("a.npz", X=np.ones((3, 4)), Y=np.arange(6).reshape(3, 2))
