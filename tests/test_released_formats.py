@@ -1,6 +1,7 @@
 """Files that a release wrote must open, whole, in every later one. Never make these fixtures again."""
 
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -35,6 +36,21 @@ def test_the_store_is_intact_and_trains(tmp_path, capsys):
     capsys.readouterr()
     assert main(["evaluate", f"{tmp_path}/model.dakm", STORE, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["accuracy"] > 0.8
+
+
+def test_a_sweep_folder_keeps_its_rows_and_takes_more(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "copy"))
+    before = pd.read_csv("sweep/results.csv")
+    assert main(["report", "sweep", "-o", "report.html"]) == 0
+    Path("sweep.toml").write_text(Path("sweep.toml").read_text().replace('"average"', '"average", "l1"'))
+    assert main(["sweep", "sweep.toml", "-o", "sweep"]) == 0
+    after = pd.read_csv("sweep/results.csv")
+    assert after["status"].tolist() == ["ok"] * 3
+    pd.testing.assert_frame_equal(after[before.columns][:2], before, check_dtype=False)
+    for model, accuracy in zip(before["model"], before["accuracy"], strict=True):
+        capsys.readouterr()
+        assert main(["evaluate", f"sweep/{model}", "store.zarr", "--json"]) == 0
+        assert json.loads(capsys.readouterr().out)["accuracy"] == pytest.approx(accuracy)
 
 
 @pytest.mark.parametrize(
