@@ -141,11 +141,11 @@ def read_metadata(location: str, path: str) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
-def put_file(location: str, key: str, data: bytes) -> None:
+def put_file(location: str, key: str, data: bytes | memoryview) -> None:
     """All at once: a reader sees the old file or the new one."""
     if is_url(location):
         disk, root = file_system(location)
-        disk.pipe_file(f"{root}/{key}", data)
+        disk.pipe_file(f"{root}/{key}", bytes(data))
         return
     partial = Path(location, key).with_suffix(f".{uuid.uuid4().hex}.partial")
     partial.parent.mkdir(parents=True, exist_ok=True)
@@ -174,12 +174,17 @@ def delete_files(location: str, files: Sequence[str]) -> None:
             Path(location, folder).rmdir()
 
 
+def holds(content: str, location: str, path: str, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any) -> bool:
+    """Whether there is such an array that was made for `content`, a digest."""
+    found, wanted = read_metadata(location, path), _array_metadata(shape, chunks, dtype)
+    return found.get("attributes", {}).get("digest") == content and all(found.get(key) == wanted[key] for key in LAYOUT)
+
+
 def require_array(
     content: str, location: str, path: str, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: Any
 ) -> None:
-    """An array to write `content`, a digest, into. One that holds it already may be in use, and is never emptied."""
-    found, wanted = read_metadata(location, path), _array_metadata(shape, chunks, dtype)
-    if found.get("attributes", {}).get("digest") != content or any(found.get(key) != wanted[key] for key in LAYOUT):
+    """An array to write `content` into. One that holds it already may be in use, and is never emptied."""
+    if not holds(content, location, path, shape, chunks, dtype):
         create_array(location, path, shape, chunks, dtype, digest=content)
 
 

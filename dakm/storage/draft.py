@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dakm.arrays import Indices, Mask
+from dakm.arrays import Features, Indices, Mask
 from dakm.digest import digest
 from dakm.encoding import Encoding
 from dakm.errors import InputError
@@ -17,7 +17,7 @@ from dakm.kernels.choice import KernelChoice
 from dakm.kernels.feature_source import FeatureSource
 from dakm.kernels.gaps import absent_samples, filled
 from dakm.kernels.lazy import Kernel
-from dakm.kernels.sources import TILE, KernelSource
+from dakm.kernels.sources import KernelSource
 from dakm.readers import Dataset, Matrix
 from dakm.runtime import Runtime
 from dakm.storage.inspection import (
@@ -34,6 +34,8 @@ from dakm.storage.records import to_json
 from dakm.storage.store import Split, Store, StoreSource
 from dakm.storage.tiles import write_matrices
 from dakm.storage.views import write_vector, write_view
+
+ENTRIES_IN_MEMORY = 2**23
 
 
 @dataclass(frozen=True)
@@ -231,13 +233,7 @@ class Draft:
                 means |= write_matrices(
                     location, self.files, {name: refs[name] for name in self.files.names}, self.row_sets, local
                 )
-        stored = StoreSource(location, self.manifest())
-        # One panel of features is read only once, which is quicker from its file than through zarr.
-        tables = {
-            name: file_table(view) if samples <= TILE and not runtime.remote else stored.table(name)
-            for name, (_, view) in self.views.items()
-        }
-        if views := {name: one.encoding.apply(tables[name]) for name, (one, _) in self.views.items() if one.encoding}:
+        if views := self._encoded_views(runtime):
             source = FeatureSource(
                 {name: entry.function for name, entry in self.matrices.items() if entry.function}, views, views
             )
@@ -248,3 +244,14 @@ class Draft:
             )
         self.matrices = {name: replace(entry, means=means[name]) for name, entry in self.matrices.items()}
         return self.manifest()
+
+    def _encoded_views(self, runtime: Runtime) -> dict[str, Features]:
+        """Those that matrices are computed from, as tasks can read them: from memory if they are small."""
+        samples, stored = self.base.shape[0], StoreSource(self.location, self.manifest())
+        wanted = {name: (entry.encoding, view) for name, (entry, view) in self.views.items() if entry.encoding}
+        if runtime.remote or samples * sum(view.shape[1] for _, view in wanted.values()) > ENTRIES_IN_MEMORY:
+            return {name: encoding.apply(stored.table(name)) for name, (encoding, _) in wanted.items()}
+        return {
+            name: encoding.apply(replace(file_table(view), features=read_features(view, slice(0, samples))))
+            for name, (encoding, view) in wanted.items()
+        }

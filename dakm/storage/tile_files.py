@@ -3,6 +3,7 @@
 Going through zarr's event loop and codec pipeline takes six times as long per tile, and at scale I/O is the job.
 """
 
+import math
 from functools import cached_property
 
 import google_crc32c
@@ -45,7 +46,8 @@ class TileFiles:
 
 
 def write_chunk(location: str, key: str, values: Floats, shape: tuple[int, ...]) -> None:
-    if values.shape != shape:
-        values = np.pad(values, [(0, full - own) for full, own in zip(shape, values.shape, strict=True)])
-    data = values.astype(values.dtype.newbyteorder("<"), copy=False).tobytes()
-    put_file(location, key, data + google_crc32c.value(data).to_bytes(4, "little"))
+    dtype = values.dtype.newbyteorder("<")
+    data = (np.empty if values.shape == shape else np.zeros)(math.prod(shape) * dtype.itemsize + 4, np.uint8)
+    data[:-4].view(dtype).reshape(shape)[tuple(map(slice, values.shape))] = values
+    data[-4:].view("<u4")[0] = google_crc32c.value(data[:-4])
+    put_file(location, key, data.data)

@@ -1,6 +1,7 @@
 """Writing matrices into a store, a panel of tiles per task, so that a killed build can go on where it stopped."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,17 +11,16 @@ from dakm import cancel
 from dakm.arrays import Floats, Indices
 from dakm.compiled.tiles import transposed
 from dakm.digest import digest
-from dakm.errors import DamagedError
 from dakm.kernels.sources import TILE, KernelSource, tile_samples
 from dakm.runtime import Runtime
 from dakm.runtime.scratch import writing
-from dakm.storage.chunks import Reader, create_array, open_for_writing, require_array
+from dakm.storage.chunks import create_array, holds, open_for_writing, require_array
 from dakm.storage.manifest import Ref
-from dakm.storage.tile_files import TileFiles
+from dakm.storage.tile_files import TileFiles, write_chunk
 
 PROGRESS = "progress"
-# Writing this many rows again is quicker than noting that they are written.
-QUICK_ROWS = TILE
+# Writing this many rows again takes about as long as noting that they are written.
+QUICK_ROWS = 2 * TILE
 
 
 @dataclass(frozen=True)
@@ -59,21 +59,15 @@ def write_matrices(
 def _finished_panels(job: _Job, name: str) -> Floats:
     """Per panel, a mark and its sums; NaN where it is still to be written. Makes the arrays if they are not there."""
     ref, shape = job.refs[name], (len(tile_samples(job.source.shape[0])), 1 + len(job.row_sets))
-    if not job.notes_progress:
-        require_array(ref.digest, job.location, ref.path, job.source.shape, (TILE, TILE), np.float32)
-        return np.full(shape, np.nan)
-    try:
-        if Reader(job.location, ref.path).array.attrs.get("digest") == ref.digest:
-            # Read by plain zarr, a panel without a mark is NaN.
-            return open_for_writing(job.location, job.progress_path(name))[...]
-        create_array(job.location, ref.path, job.source.shape, (TILE, TILE), np.float32)
-    except DamagedError:
-        create_array(job.location, ref.path, job.source.shape, (TILE, TILE), np.float32)
-    except (FileNotFoundError, ValueError):
-        pass  # The matrix stays: it may be in use, and is about to be written with the same values.
-    create_array(job.location, job.progress_path(name), shape, (1, shape[1]), np.float64)
-    # Last, so that old marks are never taken to be about a new array.
-    open_for_writing(job.location, ref.path).attrs["digest"] = ref.digest
+    array = ref.digest, job.location, ref.path, job.source.shape, (TILE, TILE), np.float32
+    if job.notes_progress:
+        if holds(*array):
+            with suppress(FileNotFoundError, ValueError):
+                # Read by plain zarr, a panel without a mark is NaN.
+                return open_for_writing(job.location, job.progress_path(name))[...]
+        # First, so that old marks are never taken to be about a new array.
+        create_array(job.location, job.progress_path(name), shape, (1, shape[1]), np.float64)
+    require_array(*array)
     return np.full(shape, np.nan)
 
 
@@ -98,5 +92,5 @@ def _write_panel(job: _Job, item: tuple[str, int]) -> Floats:
             sums += (1 + mirrored) * ((tile @ members[others]) * members[rows]).sum(axis=0, dtype=np.float64)
         mark = np.r_[1, sums]
         if job.notes_progress:
-            open_for_writing(job.location, job.progress_path(name))[down] = mark
+            write_chunk(job.location, f"{job.progress_path(name)}/c/{down}/0", mark[None], (1, len(mark)))
     return mark

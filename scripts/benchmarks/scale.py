@@ -162,11 +162,12 @@ def two_workers(folder: Path) -> None:
 
 def sizing(folder: Path) -> None:
     """The formula of docs/clusters.md, on a size that it was not fitted to."""
-    m, n, classes, blocks = 15_000, 8, 10, 5
-    formula = 3 + (6 * n + 4 * blocks) * m**2 / 1.1e9 + 4e-9 * classes * blocks * m**2 / 2
+    m, n, classes = 15_000, 8, 10
     header(f"{m:,} samples × {n} kernels, two workers of 1.5 GB", *COLUMNS)
     with store_of(m, partial(projections, count=n), workers("1.5GB"), test=500) as store:
-        run = dakm("train", store, "-o", store.with_name("model.dakm"), *workers("1.5GB"))
+        run = dakm("train", store, "-o", model := store.with_name("model.dakm"), *workers("1.5GB"))
+        blocks = len(load(model).summary_.blocks)
+        formula = 3 + (6 * n + 4 * blocks) * m**2 / 1.1e9 + 4e-9 * classes * blocks * m**2 / 2
         report("train", run, f"{run.seconds / formula - 1:+.0%} from the formula's {duration(formula)}")
 
 
