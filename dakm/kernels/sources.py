@@ -155,7 +155,7 @@ class JoinedSource(KernelSource):
 
 
 class TiledSource(KernelSource):
-    """Matrices that are kept as whole tiles."""
+    """Symmetric matrices, perhaps with extra rows, that are kept as whole tiles."""
 
     tiled = True
 
@@ -166,10 +166,13 @@ class TiledSource(KernelSource):
         downs, acrosses = rows // TILE, columns // TILE
         if downs.min() == downs.max() and acrosses.min() == acrosses.max():
             return cut(self.tile(name, int(downs[0]), int(acrosses[0])), rows % TILE, columns % TILE)
-        out = np.empty((len(rows), len(columns)), np.float32)
+        out, is_square = np.empty((len(rows), len(columns)), np.float32), np.array_equal(rows, columns)
         for down, across in itertools.product(np.unique(downs), np.unique(acrosses)):
             here, there = downs == down, acrosses == across
-            out[np.ix_(here, there)] = self.read(name, rows[here], columns[there])
+            if is_square and across < down:
+                out[np.ix_(here, there)] = out[np.ix_(there, here)].T
+            else:
+                out[np.ix_(here, there)] = self.read(name, rows[here], columns[there])
         return out
 
 

@@ -1,6 +1,7 @@
 """Features in a store: a dense array, or the three arrays of a CSR matrix."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from dakm.digest import digest
 from dakm.kernels.sources import TILE
 from dakm.storage.chunks import Reader, fitting, open_for_writing, require_array
 from dakm.storage.manifest import ViewEntry
-from dakm.storage.tile_files import write_chunk
+from dakm.storage.tile_files import TileFiles, write_chunk
 
 SPARSE_PARTS = ("data", "indices", "indptr")
 VECTOR_CHUNK = 2**18
@@ -52,12 +53,16 @@ class StoredView:
         paths = [f"{entry.ref.path}/{part}" for part in SPARSE_PARTS] if entry.sparse else [entry.ref.path]
         self.readers = [Reader(location, path) for path in paths]
 
+    @cached_property
+    def _dense(self) -> TileFiles:
+        return TileFiles.open(self.readers[0].location, self.readers[0].path, self.shape)
+
     def __getitem__(self, rows: slice | Indices) -> Features:
         if not isinstance(rows, slice):
             return gather_rows(self.__getitem__, self.shape, rows)
         rows = slice(*rows.indices(self.shape[0]))
         if not self.sparse:
-            return self.readers[0][rows]
+            return self._dense.rows(rows)
         data, indices, indptr = self.readers
         starts = indptr[rows.start : rows.stop + 1]
         entries = slice(int(starts[0]), int(starts[-1]))
