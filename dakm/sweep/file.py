@@ -24,7 +24,7 @@ SYNTAX_HINTS = {
 DOUBTFUL_LIST = re.compile(r"^[^#\n]*?=\s*(\[(?=[^]]*\d,\d)(?=[^]]*,\s+\d)[\d\s,]*])", re.MULTILINE)
 ELSEWHERE = {
     **dict.fromkeys(("store", "splits", "run"), "It belongs at the top of the file, above the first [[run]]."),
-    **dict.fromkeys(("kernel", "kernel_params", "standardize", "views"), "`dakm build` fixes the store's kernels."),
+    **dict.fromkeys(("kernel", "kernel_params", "standardize", "views"), "It is an option of `dakm build`."),
     **dict.fromkeys(("n_jobs", "workers", "verbose"), "It is no part of a run: give it to the command or run_sweep."),
 }
 
