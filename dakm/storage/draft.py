@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dakm.arrays import Features, Indices, Mask
+from dakm.arrays import Indices, Mask
 from dakm.digest import digest
 from dakm.encoding import Encoding
 from dakm.errors import InputError
@@ -34,8 +34,6 @@ from dakm.storage.records import to_json
 from dakm.storage.store import Split, Store, StoreSource
 from dakm.storage.tiles import write_matrices
 from dakm.storage.views import write_vector, write_view
-
-ENTRIES_IN_MEMORY = 2**23
 
 
 @dataclass(frozen=True)
@@ -233,7 +231,10 @@ class Draft:
                 means |= write_matrices(
                     location, self.files, {name: refs[name] for name in self.files.names}, self.row_sets, local
                 )
-        if views := self._encoded_views(runtime):
+        stored = StoreSource(location, self.manifest())
+        if views := {
+            name: entry.encoding.apply(stored.table(name)) for name, (entry, _) in self.views.items() if entry.encoding
+        }:
             source = FeatureSource(
                 {name: entry.function for name, entry in self.matrices.items() if entry.function}, views, views
             )
@@ -244,14 +245,3 @@ class Draft:
             )
         self.matrices = {name: replace(entry, means=means[name]) for name, entry in self.matrices.items()}
         return self.manifest()
-
-    def _encoded_views(self, runtime: Runtime) -> dict[str, Features]:
-        """Those that matrices are computed from, as tasks can read them: from memory if they are small."""
-        samples, stored = self.base.shape[0], StoreSource(self.location, self.manifest())
-        wanted = {name: (entry.encoding, view) for name, (entry, view) in self.views.items() if entry.encoding}
-        if runtime.remote or samples * sum(view.shape[1] for _, view in wanted.values()) > ENTRIES_IN_MEMORY:
-            return {name: encoding.apply(stored.table(name)) for name, (encoding, _) in wanted.items()}
-        return {
-            name: encoding.apply(replace(file_table(view), features=read_features(view, slice(0, samples))))
-            for name, (encoding, view) in wanted.items()
-        }
