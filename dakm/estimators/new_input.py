@@ -22,7 +22,7 @@ def takes_features(model: Model, inputs: Inputs) -> bool:
 def new_samples(estimator: Any, X: Any) -> NewSamples:
     """In a dict or list of views, None stands for one that all samples lack."""
     model, inputs = estimator.model_, estimator.inputs_
-    names = list(inputs.views if takes_features(model, inputs) else dict.fromkeys(one.matrix for one in model.kernels))
+    names = list(inputs.views if takes_features(model, inputs) else model.matrices)
     if isinstance(X, list | tuple) and len(X) == len(names) > 1 and any(view is None for view in X):
         X = dict(zip(names, X, strict=True))
     if not isinstance(X, Mapping) or not (absent := [str(name) for name, view in X.items() if view is None]):
